@@ -1,0 +1,1 @@
+"""Ways to combine explanations, as pure functions on tensors."""

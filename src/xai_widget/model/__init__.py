@@ -1,0 +1,1 @@
+"""The user's model, turned into scores and input gradients."""

@@ -1,0 +1,1 @@
+"""Cheaper arithmetic for frozen float32 layers on the CPU."""

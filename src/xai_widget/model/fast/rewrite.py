@@ -1,0 +1,53 @@
+"""Chooses which layers of a model get a faster stand-in."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from xai_widget.model.fast.layers import FastConvolution, FastLinear
+from xai_widget.model.snapshot import named_modules_in, private_copy
+from xai_widget.model.trace import LayerUse, Trace
+
+# Multiplications per image under which setting up costs more than it saves.
+_WORTH_A_MODEL = 50_000_000
+_WORTH_A_LINEAR = 10_000_000
+# Exactly these: a subclass may compute something else.
+_PLAIN = (nn.Conv2d, nn.Linear)
+
+
+def faster_twin(model: Any, trace: Trace) -> Any | None:
+    """A copy of `model` with faster layers, or None where there is nothing to gain."""
+    work = sum(use.multiplications for use in trace.layers.values())
+    if work < _WORTH_A_MODEL or trace.branches or not torch.backends.mkldnn.is_available():
+        return None
+    twin = private_copy(model, share_weights=True)
+    twins = dict(zip(named_modules_in(model).values(), named_modules_in(twin).values(), strict=True))
+    norms = {
+        id(module.running_mean): copy
+        for module, copy in twins.items()
+        if isinstance(copy, nn.BatchNorm2d) and module.running_mean is not None and not _has_hooks(module)
+    }
+    for module, copy in twins.items():
+        use = trace.layers.get(id(module._parameters.get("weight"))) if type(module) in _PLAIN else None
+        if use is None or _has_hooks(module) or "forward" in vars(module):
+            continue
+        if isinstance(copy, nn.Linear) and use.multiplications >= _WORTH_A_LINEAR:
+            vars(copy)["forward"] = FastLinear(copy)
+        elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
+            vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms))
+    return twin
+
+
+def _has_hooks(module: nn.Module) -> bool:
+    return bool(
+        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
+    )
+
+
+def _is_ordinary(conv: nn.Conv2d) -> bool:
+    return conv.padding_mode == "zeros" and not isinstance(conv.padding, str) and conv.dilation == (1, 1)
+
+
+def _only_reader(use: LayerUse, norms: dict[int, nn.BatchNorm2d]) -> nn.BatchNorm2d | None:
+    return norms.get(id(use.readers[0])) if len(use.readers) == 1 else None

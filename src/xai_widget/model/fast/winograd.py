@@ -1,0 +1,109 @@
+"""3×3 convolutions by Winograd's F(4×4, 3×3), with a quarter of the multiplications.
+
+Y = Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A for each 6×6 tile d (Lavin and Gray, 2016, arXiv 1509.09308).
+With channels last, both tile transforms are sparse sums of pixel rows. `embedding_bag` does such a sum,
+gathering and padding included, in one pass; the 36 products between them are one grouped convolution.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from xai_widget.model.fast.direct import PackedConvolution
+
+# Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
+_POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
+
+
+def _cook_toom() -> tuple[NDArray[np.float64], ...]:
+    """Aᵀ (4, 6), G (6, 3) and Bᵀ (6, 6)."""
+    others = [np.delete(_POINTS, index) for index in range(5)]
+    scales = np.array([np.prod(point - rest) for point, rest in zip(_POINTS, others, strict=True)])
+    at = np.vstack([np.vander(_POINTS, 4, increasing=True), [0, 0, 0, 1]]).T
+    g = np.vstack([np.vander(_POINTS, 3, increasing=True) / scales[:, None], [0, 0, 1]])
+    bt = np.array([*([*np.poly(rest)[::-1], 0] for rest in others), np.poly(_POINTS)[::-1]])
+    return at, g, bt
+
+
+_AT, _G, _BT = _cook_toom()
+# What the output transform turns into a tile of ones: the products add the bias in this pattern.
+_ONES = np.linalg.pinv(_AT).sum(1)
+
+
+class _RowSums(NamedTuple):
+    """A sparse matrix in compressed rows."""
+
+    columns: Tensor
+    starts: Tensor
+    weights: Tensor
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return torch.embedding_bag(rows, self.columns, self.starts, False, 0, False, self.weights, True)[0]
+
+
+def _along_axis(length: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The transforms into and out of tiles along one axis, with padding and cropping."""
+    tiles = math.ceil(length / 4)
+    into = np.zeros((6 * tiles, 4 * tiles + 2), np.float32)
+    for tile in range(tiles):
+        into[6 * tile : 6 * tile + 6, 4 * tile : 4 * tile + 6] = _BT
+    return into[:, 1 : length + 1], np.kron(np.eye(tiles), _AT).astype(np.float32)[:length]
+
+
+def _row_sums(matrix: NDArray[np.float32], outputs: NDArray[np.intp], inputs: NDArray[np.intp]) -> _RowSums:
+    """Apply `matrix` along the last axis. `inputs` and `outputs` hold each element's row number."""
+    width = (matrix != 0).sum(1).max()
+    taps = np.argsort(matrix == 0, axis=1, kind="stable")[:, :width]
+    order = np.empty(outputs.size, np.intp)
+    order[outputs.ravel()] = np.arange(outputs.size)
+    columns = inputs.astype(np.int32)[..., taps].reshape(-1, width)[order]
+    weights = np.take_along_axis(matrix, taps, 1)[order % len(matrix)]
+    used = weights != 0
+    starts = np.concatenate([[0], used.sum(1).cumsum()]).astype(np.int32)
+    return _RowSums(*map(torch.from_numpy, (columns[used], starts, weights[used])))
+
+
+@functools.lru_cache(maxsize=8)
+def _image_transforms(height: int, width: int) -> list[tuple[_RowSums, int]]:
+    """One image's four passes, each with the number of rows that it reads."""
+    (down, up), (across, back) = _along_axis(height), _along_axis(width)
+    tall, wide = len(down), len(across)
+    pixels = np.arange(height * width).reshape(height, width)
+    halfway = np.arange(height * wide).reshape(height, wide)
+    tiled = np.arange(tall * wide).reshape(tall // 6, wide // 6, 6, 6).swapaxes(1, 2).reshape(tall, wide)
+    passes = [(across, halfway, pixels), (down, tiled.T, halfway.T), (up, halfway.T, tiled.T), (back, pixels, halfway)]
+    return [(_row_sums(matrix, outputs, inputs), inputs.size) for matrix, outputs, inputs in passes]
+
+
+@functools.lru_cache(maxsize=24)
+def _batch_transforms(batch: int, height: int, width: int) -> list[_RowSums]:
+    image = torch.arange(batch, dtype=torch.int32, device="cpu")[:, None]
+    transforms = []
+    for (columns, starts, weights), rows in _image_transforms(height, width):
+        starts = torch.cat([starts[:1], (starts[1:] + image * len(columns)).flatten()])
+        transforms.append(_RowSums((columns + image * rows).flatten(), starts, weights.repeat(batch)))
+    return transforms
+
+
+class WinogradConvolution:
+    """A 3×3 convolution with stride 1 and padding 1."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        outputs, inputs = weight.shape[:2]
+        kernels = weight.new_tensor(np.kron(_G, _G)) @ weight.reshape(-1, 9).T
+        if bias is not None:
+            bias = torch.kron(bias.new_tensor(np.kron(_ONES, _ONES)), bias)
+        self._products = PackedConvolution(kernels.view(36 * outputs, inputs, 1, 1), bias, groups=36)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        batch, channels, height, width = x.shape
+        across, down, up, back = _batch_transforms(batch, height, width)
+        tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
+        products = self._products(tiles.view(1, -1, 1, 36 * channels).permute(0, 3, 1, 2))
+        pixels = back(up(products.permute(0, 2, 3, 1).reshape(len(tiles), -1)))
+        return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
