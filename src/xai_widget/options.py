@@ -64,6 +64,8 @@ class Layer:
 
 
 Option = Number | Choice | Layer
+# The largest whole number that survives the trip through JavaScript.
+SEED = Number("seed", "Seed", 0, 0, 2**53 - 1, whole=True)
 
 
 def is_index(value: Any) -> bool:

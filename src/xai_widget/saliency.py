@@ -33,10 +33,10 @@ class Saliency:
 
 
 def saliency_of(attribution: Attribution, size: tuple[int, ...]) -> Saliency:
-    """The mean magnitude over channels, resized bilinearly to the image. Refuses a map that shows nothing."""
+    """Refuses a map that shows nothing."""
     values = attribution.values.cpu()
-    magnitude = resized(values.abs().mean(0).float(), size)
-    low, high = magnitude.aminmax()
+    plane = magnitude(values, size)
+    low, high = plane.aminmax()
     if not high.isfinite():
         raise BlankMap("The attribution contains NaN or infinity.")
     if high == 0:
@@ -44,7 +44,12 @@ def saliency_of(attribution: Attribution, size: tuple[int, ...]) -> Saliency:
     # Resizing leaves rounding ripples on a constant map.
     if high - low <= 4e-7 * high:
         raise BlankMap("The attribution is the same everywhere.")
-    return Saliency(attribution.key, magnitude, values, attribution.detail)
+    return Saliency(attribution.key, plane, values, attribution.detail)
+
+
+def magnitude(attribution: Tensor, size: tuple[int, ...]) -> Tensor:
+    """(H, W): the mean magnitude over channels, resized bilinearly to the image."""
+    return resized(attribution.abs().mean(0).float(), size)
 
 
 def signed_map(saliency: Saliency) -> Tensor | None:

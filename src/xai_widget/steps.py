@@ -189,10 +189,11 @@ class Store:
             self.put(key, value := compute())
         return value
 
-    def step(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A value that takes one step."""
+    def step(self, key: Hashable, compute: Callable[[], T], shared: bool = True) -> T:
+        """A value that takes one step. Unless `shared`, it stays out of the cache."""
         if (value := self.get(key)) is None:
-            raise Pending(self.guarded(key, lambda: self.put(key, compute())))
+            keep = self.put if shared else self.hold
+            raise Pending(self.guarded(key, lambda: keep(key, compute())))
         return value
 
     def aside(self, key: Hashable, compute: Callable[[Callable[[], None]], T]) -> T:

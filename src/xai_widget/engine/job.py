@@ -1,7 +1,7 @@
 """One request: the members' maps and scores for one set of settings. Every call may raise `Pending`."""
 
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -120,7 +120,7 @@ class Job:
     def score(self, subject: Callable[[], Subject], metric: str) -> float | Exception:
         return contained(lambda: self.session.metrics[metric].measure(subject()))
 
-    def scores(self, subjects: list[Callable[[], Subject]], metrics: list[str]) -> list[dict[str, float]]:
+    def scores(self, subjects: Sequence[Callable[[], Subject]], metrics: list[str]) -> list[dict[str, float]]:
         """For each subject, the scores that could be measured. One metric at a time, so their passes share batches."""
         found = iter(gather(partial(self.score, subject, metric) for metric in metrics for subject in subjects))
         table: list[dict[str, float]] = [{} for _ in subjects]

@@ -27,7 +27,7 @@ def read_members(methods: Any, model: Any, image_count: int) -> tuple[dict[str, 
     """Every member that can be chosen, and the names of those that were."""
     members: dict[str, Method | Given] = {} if model is None else dict(METHODS)
     chosen: list[str] = []
-    for name, member in _entries(methods):
+    for name, member in method_entries(methods):
         if not isinstance(name, str) or not name:
             raise TypeError(f"The names in methods must be strings, not {name!r}")
         if name == ENSEMBLE_NAME and member is not None:
@@ -44,7 +44,7 @@ def read_members(methods: Any, model: Any, image_count: int) -> tuple[dict[str, 
     return members, tuple(chosen)
 
 
-def _entries(methods: Any) -> Iterator[tuple[Any, Any]]:
+def method_entries(methods: Any) -> Iterator[tuple[Any, Any]]:
     """(name, member), where None stands for the built-in method of that name."""
     if isinstance(methods, str):
         yield methods, None
@@ -53,7 +53,7 @@ def _entries(methods: Any) -> Iterator[tuple[Any, Any]]:
             yield name, None if isinstance(member, str) and member == name else member
     elif isinstance(methods, (list, tuple)):
         for entry in methods:
-            yield from _entries(entry)
+            yield from method_entries(entry)
     elif is_explainer(methods):
         yield getattr(methods, "__name__", type(methods).__name__), methods
     else:

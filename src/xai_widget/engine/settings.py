@@ -5,7 +5,7 @@ from typing import Any
 
 from xai_widget.frozen import FrozenDict
 from xai_widget.methods.registry import METHODS
-from xai_widget.options import Choice, Number, Option
+from xai_widget.options import SEED, Choice, Number, Option
 
 ENSEMBLE = Choice(
     "ensemble",
@@ -27,8 +27,6 @@ NORMALIZATION = Choice(
     "mean_var",
     {"mean_var": "Mean and variance", "second_moment": "Second moment", "median_iqr": "Median and IQR"},
 )
-# The largest whole number that survives the trip through JavaScript.
-SEED = Number("seed", "Seed", 0, 0, 2**53 - 1, whole=True)
 METRIC_WEIGHT = Number("metric_weights", "weight", 0, 0, 10**6, slider=(0, 1, 0.05))
 
 OPTIONS: dict[str, Option] = {

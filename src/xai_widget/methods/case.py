@@ -96,7 +96,7 @@ class Case:
 
     def _extend(self, stream: Hashable, points: Points, count: int, before: Moments | None, resumable: bool) -> None:
         start = before.count if before else 0
-        rows = self.pace.rows(("gradients", self.image.shape), self.network.batch_size(self.image))
+        rows = self.pace.rows(("gradients", self.image.shape), self.network.next_batch(self.image, count - start))
         if start == 0 and self.pace.step_seconds:
             # The first picture should come sooner than the others.
             rows = (rows + 1) // 2 if rows < count else rows

@@ -33,10 +33,11 @@ def grid_layers(case: Case) -> tuple[str, ...]:
             if as_grid(output, *case.image.shape[1:]) is not None:
                 found[name] = None
 
-        modules = named_modules_in(case.network.model)
+        network = case.network.for_hooks
+        modules = named_modules_in(network.model)
         names = [name for name, module in modules.items() if name and not isinstance(module, torch.jit.ScriptModule)]
-        with _watching(case.network, names, note), torch.no_grad():
-            case.network.call(case.network.model, case.image[None])
+        with _watching(network, names, note), torch.no_grad():
+            network.call(network.model, case.image[None])
         return tuple(found)
 
     return case.store.step(("grid layers", case.image.shape), find)
@@ -57,7 +58,7 @@ def _watching(network: Network, names: list[str], see: Callable[[str, Tensor], N
 
 
 def _first_with_gradient(case: Case, names: list[str]) -> tuple[str, Tensor] | None:
-    network, size = case.network, case.image.shape[1:]
+    network, size = case.network.for_hooks, case.image.shape[1:]
     seen: dict[str, tuple[Tensor, Any]] = {}
 
     def keep(name: str, output: Tensor) -> None:

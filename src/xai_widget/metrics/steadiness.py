@@ -19,4 +19,4 @@ def _measure(subject: Subject) -> float:
     return subject.store.step(key, compute)
 
 
-STABILITY = Metric("Stability", "The map stays the same when the image gets a little noise.", _measure, "model")
+STABILITY = Metric("Stability", "The map stays the same when the image gets a little noise.", _measure, "model", True)

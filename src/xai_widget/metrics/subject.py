@@ -58,6 +58,7 @@ class Metric:
     #: In [0, 1], higher is better, and unchanged when the map is scaled.
     measure: Callable[[Subject], float]
     needs: Literal["model", "masks"] | None = None
+    recomputes_maps: bool = False
 
 
 def correlation(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:

@@ -1,9 +1,10 @@
 """A private copy of the user's model that answers with logits and input gradients."""
 
 import copy
+import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -90,10 +91,16 @@ class Network:
         return self._weight_device or torch.device("cpu")
 
     def fork(self, rewrite: bool = False) -> "Network":
-        """The same weights, for another thread or for hooks."""
+        """The same weights, for another thread."""
         twin = copy.copy(self)
         twin.model, twin._plans, twin._rewrite = private_copy(self.model, share_weights=True), {}, rewrite
+        vars(twin).pop("for_hooks", None)
         return twin
+
+    @cached_property
+    def for_hooks(self) -> "Network":
+        """A fork to put hooks on, which another thread would otherwise copy along with the model."""
+        return self.fork()
 
     def with_weights(self, identity: Hashable, change: Callable[[Any], None]) -> "Network":
         """A network whose own copy of the weights has been through `change`."""
@@ -131,6 +138,10 @@ class Network:
 
     def batch_size(self, image: Tensor) -> int:
         return self._plan(image).batch_size
+
+    def next_batch(self, image: Tensor, remaining: int) -> int:
+        """How many of `remaining` images to run now, so that the batches come out even."""
+        return 1 if remaining == 1 else math.ceil(remaining / math.ceil(remaining / self.batch_size(image)))
 
     def logits(self, batch: Tensor) -> Tensor:
         """(N, classes) for any number of images."""
@@ -171,11 +182,14 @@ class Network:
         modules = named_modules_in(self.model).values()
         return any(".quantized." in type(module).__module__ for module in modules)
 
-    def _plan(self, image: Tensor) -> _Plan:
+    def _plan(self, image: Tensor, alone: bool = False) -> _Plan:
         if (image.shape, image.dtype) not in self._plans:
             self.predict(image)
         plan = self._plans[image.shape, image.dtype]
         if plan.runner is None:
+            if alone and not self._rewrite:
+                # One image through the plain model leaves nothing to check.
+                return replace(plan, runner=self.model)
             self._choose_runner(plan)
         return plan
 
@@ -206,7 +220,7 @@ class Network:
         return logits.shape == plan.logits.shape and torch.allclose(logits, plan.logits, rtol=0, atol=tolerance)
 
     def _in_batches(self, batch: Tensor, run: Callable[[Any, Tensor], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-        plan = self._plan(batch[0])
+        plan = self._plan(batch[0], alone=len(batch) == 1)
         parts: list[tuple[Tensor, ...]] = []
         done = 0
         while done < len(batch):

@@ -1,0 +1,53 @@
+"""One set of members, ready to be combined by any recipe."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property, partial
+
+import torch
+from torch import Tensor
+
+from xai_widget.engine.job import Job
+from xai_widget.ensemble.recipe import Recipe, normalized
+from xai_widget.metrics.subject import Role, Subject
+from xai_widget.saliency import Saliency
+from xai_widget.steps import gather
+
+
+class Mixer:
+    def __init__(self, job: Job, members: Mapping[str, Saliency]) -> None:
+        if not members:
+            raise ValueError("No method has a map to combine.")
+        self._job = job
+        self.names = list(members)
+        self._members = list(members.values())
+        self.key: Hashable = (tuple(member.key for member in self._members), job.settings.normalization)
+        # Only the last is kept: a search tries dozens of recipes, one after another.
+        self._last: tuple[Recipe, Tensor] | None = None
+
+    @cached_property
+    def planes(self) -> list[Tensor]:
+        return [normalized(member.values, self._job.settings.normalization) for member in self._members]
+
+    def values(self, recipe: Recipe) -> Tensor:
+        last = self._last
+        if last is None or last[0] != recipe:
+            last = self._last = (recipe, recipe.apply(self.planes))
+        return last[1]
+
+    def nudged_planes(self, draw: str) -> list[Tensor]:
+        members = gather(partial(self._job.member, name, draw) for name in self.names)
+        return [normalized(member.values, self._job.settings.normalization) for member in members]
+
+    def subject(self, recipe: Recipe, role: Role = "plain") -> Subject:
+        return self._job.subject(
+            (self.key, recipe),
+            partial(self.values, recipe),
+            lambda draw: recipe.apply(self.nudged_planes(draw)),
+            role=role,
+        )
+
+    def disagreement(self) -> Saliency:
+        """The standard deviation of the normalized members at each pixel."""
+        stack = torch.stack(self.planes)
+        values = (stack - stack.mean(0)).square_().mean(0).sqrt_()
+        return Saliency((self.key, "disagreement"), values, values[None])
