@@ -9,6 +9,7 @@ import dataclasses
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from types import TracebackType
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -150,12 +151,14 @@ class Store:
         self.sidelines = sidelines
         self._held: dict[Hashable, Any] = {}
         # Failures belong to the request, not to the cache: the next request tries again.
-        self._failures: dict[Hashable, Exception] = {}
+        self._failures: dict[Hashable, tuple[Exception, TracebackType | None]] = {}
 
     def get(self, key: Hashable) -> Any:
         """The value or None. Raises what its step raised."""
         if key in self._failures:
-            raise self._failures[key]
+            error, origin = self._failures[key]
+            # From its origin, or the traceback would grow each time that it is raised.
+            raise error.with_traceback(origin)
         value = self._held.get(key)
         if value is None and (value := self.cache.get(key)) is not None:
             self._held[key] = value
@@ -176,12 +179,9 @@ class Store:
             try:
                 step()
             except Exception as error:
-                self.fail(key, error)
+                self._failures[key] = (error, error.__traceback__)
 
         return run
-
-    def fail(self, key: Hashable, error: Exception) -> None:
-        self._failures[key] = error
 
     def now(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that is cheap enough to compute on the spot."""

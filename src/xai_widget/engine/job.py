@@ -50,6 +50,7 @@ class Job:
         self.settings = settings
         self.store = Store(session.cache, sidelines)
         self.network = network or session.network
+        self._case: Case | None = None
 
     def related(self, **changes: object) -> "Job":
         return Job(self.session, self.settings.but(changes), self.store.sidelines, self.network)
@@ -59,6 +60,9 @@ class Job:
 
     def image_key(self) -> Hashable:
         return self._loaded().key
+
+    def value_range(self) -> float:
+        return self._loaded().value_range
 
     def logits(self) -> Tensor:
         """(classes,)"""
@@ -76,14 +80,13 @@ class Job:
         return None if logits is None else int(logits.argmax())
 
     def case(self) -> Case:
-        if (known := self.store.get("case")) is not None:
-            return known
+        if self._case is not None:
+            return self._case
         network, loaded, target = self.network, self._loaded(), self.target()
         assert network is not None and target is not None
         key = (loaded.key, network.identity, target)
-        case = Case(self.store, network, self.session.pace, key, loaded.sample.tensor, loaded.value_range, target)
-        self.store.hold("case", case)
-        return case
+        self._case = Case(self.store, network, self.session.pace, key, loaded.sample.tensor, loaded.value_range, target)
+        return self._case
 
     def member(self, name: str, nudge: str | None = None) -> Saliency:
         """A member's map; with `nudge`, for the image under that draw of small noise."""

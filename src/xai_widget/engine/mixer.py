@@ -39,8 +39,13 @@ class Mixer:
         return [normalized(member.values, self._job.settings.normalization) for member in members]
 
     def subject(self, recipe: Recipe, role: Role = "plain") -> Subject:
+        key: Hashable = (self.key, recipe)
+        if not isinstance(recipe.shares, str):
+            # A mix keeps its scores when a member that is not in it changes.
+            used = tuple((member.key, share) for member, share in zip(self._members, recipe.shares, strict=True) if share)
+            key = (used, self._job.settings.normalization, recipe.smoothing)
         return self._job.subject(
-            (self.key, recipe),
+            key,
             partial(self.values, recipe),
             lambda draw: recipe.apply(self.nudged_planes(draw)),
             role=role,

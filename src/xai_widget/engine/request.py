@@ -22,7 +22,7 @@ class Request:
         if job.settings.metric_weights:
             self.baselines = {name: partial(baseline_subject, job, name) for name in ("random", "centre")}
             if job.settings.ensemble == "supervised":
-                self.baselines["mean_mask"] = self._mean_mask
+                self.baselines["mean_mask"] = self.ensembling.supervision.mean_mask_subject
 
     def subjects(self) -> dict[str, Callable[[], Subject]]:
         return {**self.members, ENSEMBLE_NAME: self.ensembling.subject}
@@ -50,9 +50,3 @@ class Request:
         quick = [metric for metric in job.settings.metric_weights if metric not in costly]
         everything = [*subjects, *self.baselines.values()]
         gather([self.maps, partial(job.scores, everything, quick), partial(job.scores, everything, costly)])
-
-    def _mean_mask(self) -> Subject:
-        supervision, job = self.ensembling.supervision, self.job
-        key = (job.image_key(), supervision.key, "mean mask")
-        values = job.store.now(key, supervision.mean_mask)
-        return job.subject(key, lambda: values, lambda draw: values)

@@ -18,11 +18,10 @@ from xai_widget.ensemble.recipe import Recipe
 from xai_widget.ensemble.shares import merits, softmax
 from xai_widget.steps import peek
 
-_SMOOTHING = 0.02
-_OTHER_SMOOTHINGS = (0.0, 0.045)
+_SMOOTHINGS = (0.03, 0.0)
 _MAX_PAIRS = 10
 #: In standard deviations of the candidates' merits.
-_TEMPERATURE = 0.3
+_TEMPERATURE = 0.12
 
 
 class Search:
@@ -34,7 +33,7 @@ class Search:
 
     @property
     def progress(self) -> tuple[int, int]:
-        return len(self._scores), len(self._first) + len(self._mixer.names) + len(_OTHER_SMOOTHINGS)
+        return len(self._scores), len(self._first) + len(self._mixer.names) + 1
 
     def result(self) -> Recipe:
         if not self._second:
@@ -50,7 +49,7 @@ class Search:
         return self._answer(known, self._scored(known))
 
     def _scored(self, recipes: Sequence[Recipe]) -> list[Mapping[str, float]]:
-        missing = [recipe for recipe in recipes if recipe not in self._scores]
+        missing = [recipe for recipe in dict.fromkeys(recipes) if recipe not in self._scores]
         # A few at a time: enough to fill a batch, and the answer improves as they finish.
         for start in range(0, len(missing), 4):
             group = missing[start : start + 4]
@@ -65,17 +64,18 @@ class Search:
 
 
 def _first_round(count: int) -> list[Recipe]:
-    """All members together, each alone, and pairs."""
+    """All members together, each alone, and pairs; blurred and sharp."""
     members = range(count)
     groups = [tuple(members), *combinations(members, 1), *list(combinations(members, 2))[:_MAX_PAIRS]]
     return [
-        Recipe(tuple((member in group) / len(group) for member in members), _SMOOTHING)
+        Recipe(tuple((member in group) / len(group) for member in members), smoothing)
+        for smoothing in _SMOOTHINGS
         for group in dict.fromkeys(groups)
     ]
 
 
 def _around(centre: Recipe) -> list[Recipe]:
-    """A third of the way toward each member, and the same shares with less and with more blur."""
+    """The centre, and a third of the way from it toward each member."""
     shares = np.array(centre.shares)
-    toward = [Recipe(tuple((shares + (corner - shares) / 3).tolist()), _SMOOTHING) for corner in np.eye(len(shares))]
-    return toward + [Recipe(centre.shares, smoothing) for smoothing in _OTHER_SMOOTHINGS]
+    moved = shares + (np.eye(len(shares)) - shares) / 3
+    return [centre, *(Recipe(tuple(row), centre.smoothing) for row in moved.tolist())]

@@ -35,7 +35,9 @@ class Session:
         self.cache = Cache(_CACHE_BYTES.check(get("cache_bytes", DEFAULT_CACHE_BYTES)))
         self.pace = Pace()
         self.network = None if model is None else Network(model, get("output"), get("task"), share_weights=share_weights)
-        self.images = Images(images, model, get("transform"), get("masks"), get("mask_values"))
+        if not isinstance(images, Images):
+            images = Images(images, model, get("transform"), get("masks"), get("mask_values"))
+        self.images: Images = images
         self.labels = Labels(get("labels"), model)
         self.class_count: int | None = None
         self._layer_names = {id(module): name for name, module in named_modules_in(model).items()}
@@ -47,8 +49,9 @@ class Session:
         available = {None: True, "model": model is not None, "masks": self.images.has_masks}
         own_metrics = {name: custom_metric(name, function, model) for name, function in (get("metrics") or {}).items()}
         self.metrics = {name: metric for name, metric in METRICS.items() if available[metric.needs]} | own_metrics
-        # Scored, but given no say: a default map should not be fitted to the answer that it is judged by.
-        weights = {name: DEFAULTS["metric_weights"].get(name, 0.0) for name in self.metrics}
+        # Localization is scored but given no say: a default map should not be fitted to the answer.
+        wanted = {**DEFAULTS["metric_weights"], "localization": 0.0}
+        weights = {name: weight for name, weight in wanted.items() if name in self.metrics}
 
         given = {name: value for name, value in keywords.items() if name in DEFAULTS}
         if given.get("metric_weights") is None:

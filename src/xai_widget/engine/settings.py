@@ -10,10 +10,10 @@ from xai_widget.options import SEED, Choice, Number, Option
 ENSEMBLE = Choice(
     "ensemble",
     "Ensemble",
-    "autoweighted",
+    "optimized",
     {
-        "autoweighted": "Weighted by scores",
         "optimized": "Optimized",
+        "autoweighted": "Weighted by scores",
         "avg": "Average",
         "min": "Minimum",
         "max": "Maximum",
@@ -36,8 +36,8 @@ OPTIONS: dict[str, Option] = {
 
 #: These four are checked against the model, images and members at hand, by `Session`.
 DEFAULTS: dict[str, Any] = {
-    "methods": ("smoothgrad", "gradcam", "integrated_gradients", "gradient"),
-    "metric_weights": {"faithfulness": 1.0, "stability": 0.0, "consistency": 0.2, "compactness": 0.0},
+    "methods": ("smoothgrad", "gradcam", "integrated_gradients"),
+    "metric_weights": {"faithfulness": 1.0, "consistency": 0.2, "compactness": 0.0},
     "target": None,
     "image_index": 0,
     **{name: option.default for name, option in OPTIONS.items()},

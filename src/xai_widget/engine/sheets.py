@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from xai_widget.engine.job import Job, contained
 from xai_widget.engine.request import Request
@@ -31,19 +31,6 @@ class Row:
     job: Job
     cells: list[Cell]
     detail: str = ""
-
-    @property
-    def sample(self) -> Sample | None:
-        return peek(self.job.sample)
-
-
-class Sheet(Protocol):
-    columns: list[str]
-
-    def complete(self) -> None:
-        """Raises `Pending` until every cell is done."""
-
-    def rows(self) -> list[Row]: ...
 
 
 class Sweep:

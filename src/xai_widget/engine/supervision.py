@@ -11,6 +11,7 @@ from torch import Tensor
 from xai_widget.engine.job import Job, contained
 from xai_widget.ensemble.recipe import normalized
 from xai_widget.ensemble.supervised import mask_mixture, polynomial_kernel
+from xai_widget.metrics.subject import Subject
 from xai_widget.saliency import resized
 
 # Common grids let images differ in size, and keep a thousand examples within 200 MB.
@@ -48,9 +49,15 @@ class Supervision:
             raise ValueError(f"The supervised ensemble needs 2 other images with usable masks, and has {len(examples)}.")
         return examples
 
-    def mean_mask(self) -> Tensor:
+    def mean_mask_subject(self) -> Subject:
         """What the regression gives when it learns nothing from the members."""
-        return self._at_image_size(torch.stack([example.mask for example in self.examples()]).mean(0))
+
+        def mean_mask() -> Tensor:
+            return self._at_image_size(torch.stack([example.mask for example in self.examples()]).mean(0))
+
+        key = (self._job.image_key(), self.key, "mean mask")
+        values = self._job.store.now(key, mean_mask)
+        return self._job.subject(key, lambda: values, lambda draw: values)
 
     def predict(self, names: Sequence[str], planes: Sequence[Tensor]) -> Tensor:
         """`planes` are this image's normalized members."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 _MAX_GUESSED_CHANNELS = 16
+_MAX_COPIED_BYTES = 256 * 2**20
 
 
 def to_tensor(values: Any) -> Tensor:
@@ -21,6 +22,18 @@ def to_tensor(values: Any) -> Tensor:
         with warnings.catch_warnings(action="ignore"):
             return torch.from_numpy(array)
     return torch.from_numpy(array)
+
+
+def own_copy(images: Any) -> Any:
+    """Arrays in memory are copied, so that a later cell cannot change them. Large batches stay where they are."""
+    items = list(images) if isinstance(images, (list, tuple)) else [images]
+    if sum(item.nbytes for item in items if isinstance(item, (Tensor, np.ndarray))) > _MAX_COPIED_BYTES:
+        return images
+    copies = [
+        item.detach().clone() if isinstance(item, Tensor) else item.copy() if isinstance(item, np.ndarray) else item
+        for item in items
+    ]
+    return copies if isinstance(images, (list, tuple)) else copies[0]
 
 
 def as_batch(values: Any, channels: int | None) -> Tensor:

@@ -26,7 +26,7 @@ class Removal:
 
 SHOWN = Removal(tuple((step + 0.5) / 8 for step in range(8)), BASELINE_BLUR)
 # No image that a search has seen is used for a shown score.
-SEARCHED = Removal((0.1, 0.3, 0.6), 0.04)
+SEARCHED = Removal((0.125, 0.375, 0.625), 0.04)
 
 
 def top_pixels(values: Tensor, fractions: Sequence[float]) -> Tensor:

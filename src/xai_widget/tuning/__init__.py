@@ -1,0 +1,1 @@
+"""Work over many images: `tune` and `evaluate`."""

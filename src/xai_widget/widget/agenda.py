@@ -1,0 +1,107 @@
+"""Everything that the widget wants for one state of its controls, in the order of the work."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from xai_widget.engine.job import Job, contained
+from xai_widget.engine.prefetch import likely_next
+from xai_widget.engine.request import Request
+from xai_widget.export.result import Result, result_of
+from xai_widget.steps import gather
+from xai_widget.widget.panels import Panel, panel_for
+
+_THUMBNAILS = 8
+
+
+@dataclass
+class _Outcome:
+    """The main request's progress, which outlives a change of tab."""
+
+    request: Request
+    done: bool = False
+    failure: BaseException | None = None
+    result: Result | None = None
+
+
+class Agenda:
+    """Its three parts raise `Pending` until they are done, and record their own failures."""
+
+    def __init__(
+        self, job: Job, view: Mapping[str, Any], references: Mapping[str, Any], prefetch: bool, previous: "Agenda | None"
+    ) -> None:
+        before = previous.request.job if previous else None
+        unchanged = before and before.session is job.session and before.settings == job.settings
+        self.outcome: _Outcome = previous.outcome if previous and unchanged else _Outcome(Request(job))
+        self.request, self.view, self.references = self.outcome.request, view, references
+        # A search for settings is long, so it survives a look at another tab.
+        self._search: Panel | None = previous._search if previous and view["tuning"] != "off" else None
+        self.panel: Panel | None = panel_for(view, job, self._search if view["tab"] == "tune" else previous and previous.panel)
+        if view["tab"] == "tune":
+            self._search = self.panel
+        first, count = job.settings.image_index // _THUMBNAILS * _THUMBNAILS, len(job.session.images)
+        self.thumbnails = [job.related(image_index=index) for index in range(count)[first : first + _THUMBNAILS] if count > 1]
+        self._has_thumbnails = False
+        self._guesses: Iterator[Callable[[], object]] = likely_next(job, before and before.settings) if prefetch else iter(())
+        self._guess: Callable[[], object] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return not self.outcome.done or self._panel_is_due
+
+    def result(self) -> Result:
+        """Once the outcome is done."""
+        if self.outcome.failure:
+            raise self.outcome.failure
+        self.outcome.result = self.outcome.result or result_of(self.request, self.references)
+        return self.outcome.result
+
+    def main(self) -> None:
+        outcome = self.outcome
+        if outcome.done:
+            self._load_thumbnails()
+            return
+        try:
+            gather([self.request.member_maps, self._load_thumbnails, self.request.complete])
+        except Exception as error:
+            # The other thumbnails are the way out of an unreadable image.
+            self._load_thumbnails()
+            outcome.failure = error
+        outcome.done = True
+
+    def open_tab(self) -> None:
+        if self.panel and self.panel.work and self._panel_is_due:
+            try:
+                self.panel.work.complete()
+            except Exception as error:
+                self.panel.failure = error
+            self.panel.done = True
+
+    def guesses(self) -> None:
+        # A guess that fails is not reported: if it is ever asked for, it fails then.
+        with suppress(Exception):
+            while not self.outcome.failure and (guess := self._guess or next(self._guesses, None)):
+                self._guess = guess
+                guess()
+                self._guess = None
+        self._guesses, self._guess = iter(()), None
+
+    def abort(self, error: BaseException) -> None:
+        """After a step has raised what no tile can hold, such as SystemExit."""
+        if not self.outcome.done:
+            self.outcome.failure, self.outcome.done = error, True
+        elif self.panel and self._panel_is_due:
+            self.panel.failure, self.panel.done = error, True
+        self._guesses, self._guess, self._has_thumbnails = iter(()), None, True
+
+    def _load_thumbnails(self) -> None:
+        if not self._has_thumbnails:
+            gather(partial(contained, job.sample) for job in self.thumbnails)
+            self._has_thumbnails = True
+
+    @property
+    def _panel_is_due(self) -> bool:
+        stopped = self.view["tab"] == "tune" and self.view["tuning"] == "stopped"
+        return self.panel is not None and not self.panel.done and not stopped

@@ -1,0 +1,65 @@
+"""The thread that turns progress into frames. Apart from the worker, so that a redraw never waits for a batch."""
+
+import functools
+import time
+from collections.abc import Callable
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+from xai_widget.widget.agenda import Agenda
+from xai_widget.widget.background import Background
+from xai_widget.widget.frames import Framer, Json
+
+_FRAME_SECONDS = 0.04
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+class Painter:
+    """Frames are whole, except that a picture which the last frame carried is only named."""
+
+    def __init__(self, agenda: Callable[[], Agenda | None], publish: Callable[[Json], None]) -> None:
+        self._agenda, self._publish = agenda, publish
+        self._thread = Background("painter", self._paint, _use_one_core)
+        self._framer = Framer()
+        self._last: Json | None = None
+        self._painted: Agenda | None = None
+        self._not_before = 0.0
+        self._resend = False
+        self.number = 0
+
+    def poke(self) -> None:
+        self._thread.poke()
+
+    def resend(self) -> None:
+        self._resend = True
+        self.poke()
+
+    def close(self, wait_seconds: float) -> None:
+        self._thread.stop(wait_seconds)
+        self._painted = None
+
+    def _paint(self) -> float | None:
+        agenda, started = self._agenda(), time.monotonic()
+        if agenda is None:
+            return None
+        if agenda is self._painted and agenda.busy and started < self._not_before:
+            return self._not_before - started
+        resend, self._resend = self._resend, False
+        frame, last = self._framer.frame(agenda), None if resend else self._last
+        self._painted, self._last = agenda, frame
+        if frame != last:
+            self.number += 1
+            sent = last["pictures"] if last else {}
+            pictures = {name: None if name in sent else picture for name, picture in frame["pictures"].items()}
+            self._publish({**frame, "number": self.number, "pictures": pictures})
+        # Large images take long to draw, and must leave the worker most of the time.
+        self._not_before = started + max(_FRAME_SECONDS, 6 * (time.monotonic() - started))
+        return None
+
+
+def _use_one_core() -> None:
+    """OpenMP's limit is per thread, unlike torch.set_num_threads. A second team would fight the worker's."""
+    # torch sets a thread's limit when it is first asked, so that must come first.
+    torch.get_num_threads()
+    _thread_pools().limit(limits=1, user_api="openmp")

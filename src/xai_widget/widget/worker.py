@@ -1,0 +1,80 @@
+"""The one thread that runs the model, a small step at a time, for the newest agenda."""
+
+import threading
+from collections.abc import Callable
+
+from xai_widget.steps import Pending, gather
+from xai_widget.widget.agenda import Agenda
+from xai_widget.widget.background import Background
+from xai_widget.widget.sidelines import SideThreads
+
+
+class Worker:
+    def __init__(self, on_progress: Callable[[], None], when_idle: Callable[[Agenda], float | None]) -> None:
+        """`when_idle` may ask to be called again after some seconds."""
+        self._on_progress, self._when_idle = on_progress, when_idle
+        self._thread = Background("worker", self._step)
+        self._changed = threading.Condition()
+        self.sidelines = SideThreads(self._thread.poke)
+        self.agenda: Agenda | None = None
+
+    def submit(self, agenda: Agenda) -> None:
+        with self._changed:
+            self.sidelines.begin_request()
+            self.agenda = agenda
+        self._on_progress()
+        self._thread.poke()
+
+    def wait(self, timeout: float | None) -> Agenda:
+        """The newest agenda, once its main request is done."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self.agenda is None or self.agenda.outcome.done, timeout):
+                raise TimeoutError(f"The explanation was not finished after {timeout:g} s. It goes on; wait again.")
+            if self.agenda is None:
+                raise RuntimeError("This Explorer is closed")
+            return self.agenda
+
+    def poke(self) -> None:
+        self._thread.poke()
+
+    def close(self, wait_seconds: float) -> None:
+        with self._changed:
+            self.agenda = None
+            self._changed.notify_all()
+        self._thread.stop(wait_seconds)
+        self.sidelines.close(wait_seconds)
+
+    def _step(self) -> float | None:
+        agenda = self.agenda
+        if agenda is None:
+            return None
+        was_busy, step = agenda.busy, None
+        try:
+            try:
+                gather([agenda.main, agenda.open_tab])
+            except Pending as pending:
+                step = pending.run
+            with self._changed:
+                if agenda is not self.agenda:
+                    return 0
+                self.sidelines.pause(step is not None and not agenda.outcome.done)
+                self._changed.notify_all()
+            if was_busy and step is None:
+                self._on_progress()
+            if step:
+                step()
+                self._on_progress()
+            if step or agenda.busy:
+                return 0 if step else None
+            delay = self._when_idle(agenda)
+            try:
+                agenda.guesses()
+            except Pending as pending:
+                if pending.run:
+                    pending.run()
+                    return 0
+            return delay
+        except BaseException as error:
+            agenda.abort(error)
+            self._on_progress()
+            return 0
