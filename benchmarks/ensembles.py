@@ -1,6 +1,6 @@
 """Does an ensemble beat its best member? Prints the tables in docs/evidence.md.
 
-    python benchmarks/ensembles.py IMAGES MASKS [--model NAME] [--mask-values 1 3] [--split held-out]
+python benchmarks/ensembles.py IMAGES MASKS [--model NAME] [--mask-values 1 3] [--split held-out]
 """
 
 import argparse
@@ -31,7 +31,9 @@ ALTERNATIVES = {
     "optimized, median_iqr": {"normalization": "median_iqr"},
     "optimized, faithfulness alone": {"metric_weights": {"faithfulness": 1.0}},
     "optimized, consistency 0.6": {"metric_weights": {"faithfulness": 1.0, "consistency": 0.6}},
-    "optimized, compactness 0.2": {"metric_weights": {"faithfulness": 1.0, "consistency": 0.2, "compactness": 0.2}},
+    "optimized, compactness 0.2": {
+        "metric_weights": {"faithfulness": 1.0, "consistency": 0.2, "compactness": 0.2}
+    },
     "optimized, SmoothGrad and Grad-CAM": {"methods": ("smoothgrad", "gradcam")},
     "optimized, with Gradient": {"methods": ("smoothgrad", "gradcam", "integrated_gradients", "gradient")},
 }
@@ -98,9 +100,13 @@ def main():
     parser.add_argument("--alternatives", action="store_true", help="also try other defaults")
     arguments = parser.parse_args()
     model = timm.create_model(arguments.model, pretrained=True)
-    session = Session(model, arguments.images, {"masks": arguments.masks, "mask_values": arguments.mask_values})
+    session = Session(
+        model, arguments.images, {"masks": arguments.masks, "mask_values": arguments.mask_values}
+    )
     # Four of every nine images, in the order of their names, were used to choose the defaults.
-    indices = [i for i in session.images.masked if arguments.split in ("all", "tuning" if i % 9 < 4 else "held-out")]
+    indices = [
+        i for i in session.images.masked if arguments.split in ("all", "tuning" if i % 9 < 4 else "held-out")
+    ]
     ensembles = ENSEMBLES | (ALTERNATIVES if arguments.alternatives else {})
     jobs = (Job(session, session.settings.but(image_index=index)) for index in tqdm(indices))
     report([row for job in jobs if (row := measure_image(job, ensembles))], session.settings.methods)

@@ -54,7 +54,9 @@ class SmoothGrad:
         self.n_samples, self.noise_level, self.variant, self.seed = n_samples, noise_level, variant, seed
         self._check()
 
-    def __call__(self, input_tensor: Any, class_idx: int | str | Sequence[int] | None = None) -> tuple[Array, Array]:
+    def __call__(
+        self, input_tensor: Any, class_idx: int | str | Sequence[int] | None = None
+    ) -> tuple[Array, Array]:
         """The attributions (C, H, W) and their map (H, W) in [0, 1]. Several images add a leading axis.
 
         `class_idx` is one class for all images or one for each; None explains each prediction.
@@ -70,7 +72,9 @@ class SmoothGrad:
             for index, target in enumerate(targets)
         ]
         if len({result.shape for result in results}) > 1:
-            raise ValueError("The images differ in size, so their maps cannot be stacked. Explain them one by one.")
+            raise ValueError(
+                "The images differ in size, so their maps cannot be stacked. Explain them one by one."
+            )
         attributions = torch.stack(results)
         maps = torch.stack([unit_range(result.abs().mean(0)) for result in results])
         return attributions.squeeze(0).numpy(), maps.squeeze(0).numpy()
@@ -86,12 +90,16 @@ class SmoothGrad:
         target = Labels(None, self.model).index(wanted) if isinstance(wanted, str) else wanted
         target = int(logits.argmax()) if target is None else target
         if not (is_index(target) and 0 <= target < len(logits)):
-            raise ValueError(f"class_idx must be a class from 0 to {len(logits) - 1}, a label or None, not {wanted!r}")
+            raise ValueError(
+                f"class_idx must be a class from 0 to {len(logits) - 1}, a label or None, not {wanted!r}"
+            )
         sigma = self.noise_level * float(image.max() - image.min())
         points, count = noisy_copies(image, sigma, seed), samples_needed(sigma, self.n_samples)
         moments: Moments | None = None
         while (done := moments.count if moments else 0) < count:
-            (moments,) = advance(network, points, target, moments, done + network.next_batch(image, count - done))
+            (moments,) = advance(
+                network, points, target, moments, done + network.next_batch(image, count - done)
+            )
         assert moments is not None
         values = moments.variant(self.variant).cpu().contiguous()
         if not values.sum().isfinite():
@@ -103,7 +111,12 @@ class VanillaGradients(SmoothGrad):
     """The gradient of a class's logit at the image itself."""
 
     def __init__(
-        self, model: Any, *, transform: Transform | None = None, output: OutputChoice = None, task: str | None = None
+        self,
+        model: Any,
+        *,
+        transform: Transform | None = None,
+        output: OutputChoice = None,
+        task: str | None = None,
     ) -> None:
         super().__init__(model, 1, 0.0, seed=0, transform=transform, output=output, task=task)
 

@@ -22,7 +22,9 @@ def mean_var_normalize(explanation_tensor: Any, eps: float = 1e-25) -> Tensor:
     """(x − mean) / standard deviation, per method, pooled over observations."""
 
     def normalize(stack: Tensor) -> Tensor:
-        mean, std = (value.to(stack).view(-1, 1, 1, 1) for value in pooled_moments(stack, "explanation_tensor"))
+        mean, std = (
+            value.to(stack).view(-1, 1, 1, 1) for value in pooled_moments(stack, "explanation_tensor")
+        )
         return (stack - mean).div_(_or(std, eps))
 
     return _normalized(explanation_tensor, normalize)

@@ -45,7 +45,9 @@ class Choice:
 
     def check(self, value: Any) -> Any:
         if not isinstance(value, str) or value not in self.choices:
-            raise ValueError(f"{self.name} must be one of {', '.join(map(repr, self.choices))}, not {value!r}")
+            raise ValueError(
+                f"{self.name} must be one of {', '.join(map(repr, self.choices))}, not {value!r}"
+            )
         return str(value)
 
 
@@ -59,7 +61,9 @@ class Layer:
 
     def check(self, value: Any) -> Any:
         if value is not None and not isinstance(value, str):
-            raise ValueError(f"{self.name} must be one of the model's modules, its name or None, not {value!r}")
+            raise ValueError(
+                f"{self.name} must be one of the model's modules, its name or None, not {value!r}"
+            )
         return value
 
 

@@ -19,7 +19,9 @@ def as_tensor(values: Any, name: str) -> Tensor:
     try:
         tensor = to_tensor(values)
     except TypeError as error:
-        raise TypeError(f"{name} must be a tensor, array, list or tuple of numbers, not {type(values).__name__}") from error
+        raise TypeError(
+            f"{name} must be a tensor, array, list or tuple of numbers, not {type(values).__name__}"
+        ) from error
     return tensor if tensor.is_floating_point() else tensor.float()
 
 

@@ -48,7 +48,9 @@ class Ensembling:
     def combined(self) -> Combined:
         if self._combined is None:
             mixer = self.mixer()
-            self._combined = self._learned(mixer) if self._kind == "supervised" else _mixed(mixer, self._recipe())
+            self._combined = (
+                self._learned(mixer) if self._kind == "supervised" else _mixed(mixer, self._recipe())
+            )
         return self._combined
 
     def subject(self) -> Subject:
@@ -62,7 +64,10 @@ class Ensembling:
         )
 
     def provisional(
-        self, members: Mapping[str, Saliency], scores: Sequence[Mapping[str, float]], previous: Combined | None
+        self,
+        members: Mapping[str, Saliency],
+        scores: Sequence[Mapping[str, float]],
+        previous: Combined | None,
     ) -> Combined:
         """From the maps and scores at hand, with no model call. `previous` was shown for the last settings."""
         mixer = peek(self.mixer) or Mixer(self._job, members)

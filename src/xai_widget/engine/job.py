@@ -43,7 +43,11 @@ class _Loaded:
 
 class Job:
     def __init__(
-        self, session: Session, settings: Settings, sidelines: Sidelines | None = None, network: Network | None = None
+        self,
+        session: Session,
+        settings: Settings,
+        sidelines: Sidelines | None = None,
+        network: Network | None = None,
     ) -> None:
         """`network` replaces the session's, to explain other weights."""
         self.session = session
@@ -68,7 +72,9 @@ class Job:
         """(classes,)"""
         network, loaded = self.network, self._loaded()
         assert network is not None
-        logits = self.store.step((loaded.key, network.identity, "logits"), lambda: network.predict(loaded.sample.tensor))
+        logits = self.store.step(
+            (loaded.key, network.identity, "logits"), lambda: network.predict(loaded.sample.tensor)
+        )
         self.session.class_count = len(logits)
         return logits
 
@@ -85,7 +91,9 @@ class Job:
         network, loaded, target = self.network, self._loaded(), self.target()
         assert network is not None and target is not None
         key = (loaded.key, network.identity, target)
-        self._case = Case(self.store, network, self.session.pace, key, loaded.sample.tensor, loaded.value_range, target)
+        self._case = Case(
+            self.store, network, self.session.pace, key, loaded.sample.tensor, loaded.value_range, target
+        )
         return self._case
 
     def member(self, name: str, nudge: str | None = None) -> Saliency:
@@ -101,11 +109,15 @@ class Job:
         """The members that have a map, once all have finished."""
         names = self.settings.methods
         outcomes = gather(partial(contained, partial(self.member, name)) for name in names)
-        return {name: found for name, found in zip(names, outcomes, strict=True) if isinstance(found, Saliency)}
+        return {
+            name: found for name, found in zip(names, outcomes, strict=True) if isinstance(found, Saliency)
+        }
 
     def member_subject(self, name: str) -> Subject:
         saliency = self.member(name)
-        return self.subject(saliency.key, lambda: saliency.values, lambda draw: self.member(name, draw).values, name)
+        return self.subject(
+            saliency.key, lambda: saliency.values, lambda draw: self.member(name, draw).values, name
+        )
 
     def subject(
         self,
@@ -118,14 +130,18 @@ class Job:
         def others() -> list[Saliency]:
             return [saliency for name, saliency in self.members().items() if name != member]
 
-        return Subject(self.store, key, values, self.case, self.sample().mask, others, nudged, self.settings.seed, role)
+        return Subject(
+            self.store, key, values, self.case, self.sample().mask, others, nudged, self.settings.seed, role
+        )
 
     def score(self, subject: Callable[[], Subject], metric: str) -> float | Exception:
         return contained(lambda: self.session.metrics[metric].measure(subject()))
 
     def scores(self, subjects: Sequence[Callable[[], Subject]], metrics: list[str]) -> list[dict[str, float]]:
         """For each subject, the scores that could be measured. One metric at a time, so their passes share batches."""
-        found = iter(gather(partial(self.score, subject, metric) for metric in metrics for subject in subjects))
+        found = iter(
+            gather(partial(self.score, subject, metric) for metric in metrics for subject in subjects)
+        )
         table: list[dict[str, float]] = [{} for _ in subjects]
         for metric in metrics:
             for row in table:
@@ -142,7 +158,11 @@ class Job:
 
         def load() -> _Loaded:
             sample = self.session.images.load(index)
-            tensor = self.network.place(sample.tensor) if self.network else sample.tensor.to(torch.float32, copy=True)
+            tensor = (
+                self.network.place(sample.tensor)
+                if self.network
+                else sample.tensor.to(torch.float32, copy=True)
+            )
             checksum = zlib.crc32(tensor.cpu().contiguous().numpy().data)
             if sample.mask is not None:
                 checksum = zlib.crc32(sample.mask.tobytes(), checksum)
@@ -157,7 +177,9 @@ class Job:
             case = self.case()
             return member.explain(case.nudged(self.settings.seed, nudge) if nudge else case, self.settings)
         if nudge:
-            raise NotMeasurable(f"{name} was computed elsewhere, so it cannot be computed again on a noisy image.")
+            raise NotMeasurable(
+                f"{name} was computed elsewhere, so it cannot be computed again on a noisy image."
+            )
         key = (self._loaded().key, "given", name)
         values = member.per_image[self.settings.image_index]
         return self.store.now(key, lambda: Attribution(key, as_attribution(values, name)))

@@ -23,7 +23,9 @@ class Given:
     per_image: Sequence[Any]
 
 
-def read_members(methods: Any, model: Any, image_count: int) -> tuple[dict[str, Method | Given], tuple[str, ...]]:
+def read_members(
+    methods: Any, model: Any, image_count: int
+) -> tuple[dict[str, Method | Given], tuple[str, ...]]:
     """Every member that can be chosen, and the names of those that were."""
     members: dict[str, Method | Given] = {} if model is None else dict(METHODS)
     chosen: list[str] = []
@@ -31,7 +33,9 @@ def read_members(methods: Any, model: Any, image_count: int) -> tuple[dict[str, 
         if not isinstance(name, str) or not name:
             raise TypeError(f"The names in methods must be strings, not {name!r}")
         if name == ENSEMBLE_NAME and member is not None:
-            raise ValueError(f"{name!r} is the name of the ensemble. Give that member another name, or leave it out.")
+            raise ValueError(
+                f"{name!r} is the name of the ensemble. Give that member another name, or leave it out."
+            )
         if member is not None and name in chosen:
             raise ValueError(f"Two of methods are named {name!r}. Pass {{name: explainer}} to name them.")
         chosen.append(name)
@@ -40,7 +44,9 @@ def read_members(methods: Any, model: Any, image_count: int) -> tuple[dict[str, 
                 raise ValueError(f"The method {name!r} needs a model")
             members[name] = custom_method(name, member, model)
         elif member is not None:
-            members[name] = Given(METHODS[name].label if name in METHODS else name, _per_image(name, member, image_count))
+            members[name] = Given(
+                METHODS[name].label if name in METHODS else name, _per_image(name, member, image_count)
+            )
     return members, tuple(chosen)
 
 
@@ -57,7 +63,9 @@ def method_entries(methods: Any) -> Iterator[tuple[Any, Any]]:
     elif is_explainer(methods):
         yield getattr(methods, "__name__", type(methods).__name__), methods
     else:
-        raise TypeError(f"methods must be a list of names or a dict of explainers, not {type(methods).__name__}")
+        raise TypeError(
+            f"methods must be a list of names or a dict of explainers, not {type(methods).__name__}"
+        )
 
 
 def _per_image(name: str, values: Any, image_count: int) -> Sequence[Any]:
@@ -68,7 +76,9 @@ def _per_image(name: str, values: Any, image_count: int) -> Sequence[Any]:
             f"methods[{name!r}] must be a Captum object, a function (model, inputs, target), attributions "
             f"or a .npy file, not {values!r:.60}"
         )
-    if isinstance(values, (Tensor, np.ndarray)) and (values.ndim < 3 or (values.ndim == 3 and image_count == 1)):
+    if isinstance(values, (Tensor, np.ndarray)) and (
+        values.ndim < 3 or (values.ndim == 3 and image_count == 1)
+    ):
         values = [values]
     if len(values) != image_count:
         raise ValueError(f"methods[{name!r}] has {len(values)} attributions for {image_count} images")

@@ -42,7 +42,11 @@ class Mixer:
         key: Hashable = (self.key, recipe)
         if not isinstance(recipe.shares, str):
             # A mix keeps its scores when a member that is not in it changes.
-            used = tuple((member.key, share) for member, share in zip(self._members, recipe.shares, strict=True) if share)
+            used = tuple(
+                (member.key, share)
+                for member, share in zip(self._members, recipe.shares, strict=True)
+                if share
+            )
             key = (used, self._job.settings.normalization, recipe.smoothing)
         return self._job.subject(
             key,

@@ -23,7 +23,9 @@ _STAGES = {"Last layer random": 0.0, "Top half random": 0.5, "All layers random"
 
 def _weights(holder: Any) -> list[torch.Tensor]:
     parameters = (parameter for module in modules_in(holder) for parameter in module.parameters())
-    return list(dict.fromkeys(weight for weight in parameters if weight.ndim > 1 and weight.is_floating_point()))
+    return list(
+        dict.fromkeys(weight for weight in parameters if weight.ndim > 1 and weight.is_floating_point())
+    )
 
 
 def randomize(holder: Any, share: float, seed: int) -> None:
@@ -46,7 +48,11 @@ class SanityCheck:
     def complete(self) -> None:
         self._job.members()
         stages = _STAGES.values()
-        gather(partial(contained, partial(self._similarity, share, name)) for share in stages for name in self._names)
+        gather(
+            partial(contained, partial(self._similarity, share, name))
+            for share in stages
+            for name in self._names
+        )
 
     def rows(self) -> list[Row]:
         trained = Row("Trained", self._job, [Cell(member_tile(self._job, name)) for name in self._names])
@@ -61,7 +67,9 @@ class SanityCheck:
         if job is None:
             return Tile(name, self._job.session.members[name].label)
         similarity = peek(partial(self._similarity, share, name))
-        return replace(member_tile(job, name), scores={} if similarity is None else {"similarity": similarity})
+        return replace(
+            member_tile(job, name), scores={} if similarity is None else {"similarity": similarity}
+        )
 
     def _randomized(self, share: float) -> Job:
         job, target = self._job, self._job.target()
@@ -69,7 +77,9 @@ class SanityCheck:
         assert network is not None
 
         def build() -> Job:
-            changed = network.with_weights(("randomized", share, seed), partial(randomize, share=share, seed=seed))
+            changed = network.with_weights(
+                ("randomized", share, seed), partial(randomize, share=share, seed=seed)
+            )
             return Job(job.session, job.settings.but(target=target), job.store.sidelines, changed)
 
         return job.store.step(("randomized", share), build, shared=False)
@@ -78,4 +88,6 @@ class SanityCheck:
         """The rank correlation between the trained model's map and the randomized one's."""
         pair = self._job.member(name), self._randomized(share).member(name)
         key = (pair[0].key, pair[1].key, "similarity")
-        return self._job.store.step(key, lambda: correlation(*(ranks(each.values.numpy().ravel()) for each in pair)))
+        return self._job.store.step(
+            key, lambda: correlation(*(ranks(each.values.numpy().ravel()) for each in pair))
+        )

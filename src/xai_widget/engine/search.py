@@ -54,12 +54,16 @@ class Search:
         for start in range(0, len(missing), 4):
             group = missing[start : start + 4]
             subjects = [partial(self._mixer.subject, recipe, "search") for recipe in group]
-            self._scores.update(zip(group, self._job.scores(subjects, self._job.weighted_metrics), strict=True))
+            self._scores.update(
+                zip(group, self._job.scores(subjects, self._job.weighted_metrics), strict=True)
+            )
         return [self._scores[recipe] for recipe in recipes]
 
     def _answer(self, recipes: Sequence[Recipe], scores: Sequence[Mapping[str, float]]) -> Recipe:
         chances = softmax(merits(scores, self._job.settings.metric_weights) / _TEMPERATURE)[:, None]
-        *shares, smoothing = (chances * [(*recipe.shares, recipe.smoothing) for recipe in recipes]).sum(0).tolist()
+        *shares, smoothing = (
+            (chances * [(*recipe.shares, recipe.smoothing) for recipe in recipes]).sum(0).tolist()
+        )
         return Recipe(tuple(shares), smoothing)
 
 

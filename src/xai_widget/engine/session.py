@@ -28,13 +28,17 @@ SOURCES = ("masks", "labels", "transform", "mask_values", "output", "task", "met
 
 
 class Session:
-    def __init__(self, model: Any, images: Any, keywords: Mapping[str, Any], *, share_weights: bool = False) -> None:
+    def __init__(
+        self, model: Any, images: Any, keywords: Mapping[str, Any], *, share_weights: bool = False
+    ) -> None:
         """`keywords` holds `SOURCES` and the first settings. Only a caller that blocks may share the weights."""
         _refuse_unknown(keywords)
         get = keywords.get
         self.cache = Cache(_CACHE_BYTES.check(get("cache_bytes", DEFAULT_CACHE_BYTES)))
         self.pace = Pace()
-        self.network = None if model is None else Network(model, get("output"), get("task"), share_weights=share_weights)
+        self.network = (
+            None if model is None else Network(model, get("output"), get("task"), share_weights=share_weights)
+        )
         if not isinstance(images, Images):
             images = Images(images, model, get("transform"), get("masks"), get("mask_values"))
         self.images: Images = images
@@ -42,13 +46,19 @@ class Session:
         self.class_count: int | None = None
         self._layer_names = {id(module): name for name, module in named_modules_in(model).items()}
         if model is None and get("methods") is None:
-            raise ValueError("With no model, pass the attributions to combine as methods={name: attributions}")
+            raise ValueError(
+                "With no model, pass the attributions to combine as methods={name: attributions}"
+            )
         methods = DEFAULTS["methods"] if get("methods") is None else keywords["methods"]
         self.members, chosen = read_members(methods, model, len(self.images))
 
         available = {None: True, "model": model is not None, "masks": self.images.has_masks}
-        own_metrics = {name: custom_metric(name, function, model) for name, function in (get("metrics") or {}).items()}
-        self.metrics = {name: metric for name, metric in METRICS.items() if available[metric.needs]} | own_metrics
+        own_metrics = {
+            name: custom_metric(name, function, model) for name, function in (get("metrics") or {}).items()
+        }
+        self.metrics = {
+            name: metric for name, metric in METRICS.items() if available[metric.needs]
+        } | own_metrics
         # Localization is scored but given no say: a default map should not be fitted to the answer.
         wanted = {**DEFAULTS["metric_weights"], "localization": 0.0}
         weights = {name: weight for name, weight in wanted.items() if name in self.metrics}
@@ -94,7 +104,9 @@ class Session:
     def class_index(self, target: int | str) -> int:
         index = self.labels.index(target) if isinstance(target, str) else target
         if self.class_count is not None and not 0 <= index < self.class_count:
-            raise ValueError(f"target must be a class from 0 to {self.class_count - 1}, a label or None, not {target!r}")
+            raise ValueError(
+                f"target must be a class from 0 to {self.class_count - 1}, a label or None, not {target!r}"
+            )
         return index
 
     def class_name(self, index: int) -> str:
@@ -105,17 +117,31 @@ class Session:
 
     def _methods(self, names: Any) -> tuple[str, ...]:
         names = [names] if isinstance(names, str) else names
-        if not isinstance(names, (list, tuple)) or not names or not all(isinstance(n, str) and n in self.members for n in names):
-            raise ValueError(f"methods must be one or more of {', '.join(map(repr, self.members))}, not {names!r}")
+        if (
+            not isinstance(names, (list, tuple))
+            or not names
+            or not all(isinstance(n, str) and n in self.members for n in names)
+        ):
+            raise ValueError(
+                f"methods must be one or more of {', '.join(map(repr, self.members))}, not {names!r}"
+            )
         return tuple(dict.fromkeys(names))
 
     def _metric_weights(self, weights: Any) -> FrozenDict[str, float]:
         if not isinstance(weights, Mapping):
             raise ValueError(f"metric_weights must be a dict from metric name to weight, not {weights!r}")
         for name in weights.keys() - self.metrics.keys():
-            lacks = f" It needs {'masks=' if METRICS[name].needs == 'masks' else 'a model'}." if name in METRICS else ""
-            raise ValueError(f"metric_weights takes {', '.join(map(repr, self.metrics))}, not {name!r}.{lacks}")
-        return FrozenDict({name: METRIC_WEIGHT.check(weights[name]) for name in self.metrics if name in weights})
+            lacks = (
+                f" It needs {'masks=' if METRICS[name].needs == 'masks' else 'a model'}."
+                if name in METRICS
+                else ""
+            )
+            raise ValueError(
+                f"metric_weights takes {', '.join(map(repr, self.metrics))}, not {name!r}.{lacks}"
+            )
+        return FrozenDict(
+            {name: METRIC_WEIGHT.check(weights[name]) for name in self.metrics if name in weights}
+        )
 
     def _target(self, target: Any) -> int | str | None:
         if target is None:
@@ -142,7 +168,9 @@ class Session:
         names = [name for name in self._layer_names.values() if name]
         if OPTIONS["layer"].check(layer) is not None and layer not in names:
             similar = difflib.get_close_matches(layer, names, 5) or names[-5:]
-            raise ValueError(f"layer must name one of the model's modules, such as {', '.join(similar)}; not {layer!r}")
+            raise ValueError(
+                f"layer must name one of the model's modules, such as {', '.join(similar)}; not {layer!r}"
+            )
         return layer
 
 

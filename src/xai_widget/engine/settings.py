@@ -31,7 +31,12 @@ METRIC_WEIGHT = Number("metric_weights", "weight", 0, 0, 10**6, slider=(0, 1, 0.
 
 OPTIONS: dict[str, Option] = {
     option.name: option
-    for option in (*(option for method in METHODS.values() for option in method.options), ENSEMBLE, NORMALIZATION, SEED)
+    for option in (
+        *(option for method in METHODS.values() for option in method.options),
+        ENSEMBLE,
+        NORMALIZATION,
+        SEED,
+    )
 }
 
 #: These four are checked against the model, images and members at hand, by `Session`.

@@ -8,9 +8,8 @@ from xai_widget.engine.job import Job, contained
 from xai_widget.engine.request import Request
 from xai_widget.engine.survey import ensemble_tile
 from xai_widget.engine.tiles import Tile, member_tile, scored
-from xai_widget.inputs.images import Sample
 from xai_widget.methods.smoothgrad import VARIANT
-from xai_widget.steps import Pending, gather, peek
+from xai_widget.steps import Pending, gather
 
 SWEEP_NOISE_LEVELS = (0.05, 0.1, 0.15, 0.25, 0.4)
 SWEEP_SAMPLES = (10, 25, 50, 100)
@@ -39,12 +38,15 @@ class Sweep:
     def __init__(self, job: Job, across: str) -> None:
         if job.network is None or job.session.is_given("smoothgrad"):
             raise ValueError("A sweep needs a model and the built-in SmoothGrad.")
-        columns = VARIANT.choices if across == "variant" else {count: f"{count} samples" for count in SWEEP_SAMPLES}
+        columns = (
+            VARIANT.choices if across == "variant" else {count: f"{count} samples" for count in SWEEP_SAMPLES}
+        )
         self.columns = list(columns.values())
         # The variance needs two samples.
         common = {"n_samples": 2} if job.settings.n_samples < 2 else {}
         self._changes = [
-            [{**common, "noise_level": level, across: value} for value in columns] for level in SWEEP_NOISE_LEVELS
+            [{**common, "noise_level": level, across: value} for value in columns]
+            for level in SWEEP_NOISE_LEVELS
         ]
         self._jobs = [[job.related(**changes) for changes in row] for row in self._changes]
         self._metrics = job.weighted_metrics or list(job.settings.metric_weights)[:1]
@@ -53,7 +55,9 @@ class Sweep:
         # Column by column, so that every noise level shows something early.
         jobs = [job for column in zip(*self._jobs, strict=True) for job in column]
         gather(partial(contained, partial(job.member, "smoothgrad")) for job in jobs)
-        gather(partial(job.scores, [partial(job.member_subject, "smoothgrad")], self._metrics) for job in jobs)
+        gather(
+            partial(job.scores, [partial(job.member_subject, "smoothgrad")], self._metrics) for job in jobs
+        )
 
     def rows(self) -> list[Row]:
         def cell(job: Job, changes: dict[str, Any]) -> Cell:
@@ -97,5 +101,8 @@ class Gallery:
             for name, subject in request.members.items()
         }
         tiles = [*members.values(), ensemble_tile(request, members)[0]]
-        cells = [Cell(replace(tile, scores={}, pending=()), {"image_index": index, "target": None}) for tile in tiles]
+        cells = [
+            Cell(replace(tile, scores={}, pending=()), {"image_index": index, "target": None})
+            for tile in tiles
+        ]
         return replace(row, cells=cells, detail="" if target is None else job.session.class_name(target))

@@ -46,7 +46,9 @@ class Supervision:
             self._examples[index] = example if isinstance(example, _Example) else None
         examples = [example for example in self._examples.values() if example]
         if len(examples) < 2:
-            raise ValueError(f"The supervised ensemble needs 2 other images with usable masks, and has {len(examples)}.")
+            raise ValueError(
+                f"The supervised ensemble needs 2 other images with usable masks, and has {len(examples)}."
+            )
         return examples
 
     def mean_mask_subject(self) -> Subject:
@@ -65,7 +67,9 @@ class Supervision:
         blank = torch.zeros(_FEATURE_GRID, dtype=torch.float32, device="cpu")
         rows = [torch.stack([example.features.get(name, blank) for name in names]) for example in examples]
         rows.append(torch.stack([resized(plane, _FEATURE_GRID) for plane in planes]))
-        mixture = mask_mixture(polynomial_kernel(torch.stack(rows)), np.arange(len(examples)), [len(examples)])
+        mixture = mask_mixture(
+            polynomial_kernel(torch.stack(rows)), np.arange(len(examples)), [len(examples)]
+        )
         masks = torch.stack([example.mask for example in examples])
         return self._at_image_size(torch.tensordot(masks.new_tensor(mixture[0]), masks, 1))
 
@@ -86,7 +90,10 @@ class Supervision:
 
         def learn() -> _Example:
             normalization = teacher.settings.normalization
-            features = {name: resized(normalized(m.values, normalization), _FEATURE_GRID) for name, m in members.items()}
+            features = {
+                name: resized(normalized(m.values, normalization), _FEATURE_GRID)
+                for name, m in members.items()
+            }
             return _Example(features, resized(torch.from_numpy(mask).float(), _MASK_GRID))
 
         return store.step(key, learn)

@@ -82,7 +82,9 @@ def ensemble_tile(
         if not drawn or request.job.settings.ensemble == "supervised":
             return replace(tile, progress=ensembling.progress), None
         stand_in = ensembling.provisional(drawn, [members[name].scores for name in drawn], previous)
-        return replace(tile, state="partial", saliency=stand_in.saliency, progress=ensembling.progress), stand_in
+        return replace(
+            tile, state="partial", saliency=stand_in.saliency, progress=ensembling.progress
+        ), stand_in
     if isinstance(found, Exception):
         return replace(tile, state="error", error=found), None
     return replace(tile, state="done", saliency=found.saliency), found

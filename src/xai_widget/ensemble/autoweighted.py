@@ -15,7 +15,9 @@ def ensemble_score(weights: Any, metrics_scores: Any) -> Tensor:
     factors = checked(weights, "weights", "metrics")
     scores = require_finite(as_tensor(metrics_scores, "metrics_scores"), "metrics_scores")
     if scores.shape[:1] != factors.shape:
-        raise ValueError(f"metrics_scores must have one entry for each of {len(factors)} weights, got {tuple(scores.shape)}")
+        raise ValueError(
+            f"metrics_scores must have one entry for each of {len(factors)} weights, got {tuple(scores.shape)}"
+        )
     return torch.tensordot(factors.to(scores), scores, 1)
 
 
@@ -50,12 +52,16 @@ def autoweighted(
     result = widened(stack[:0]).new_empty((len(stack), *stack.shape[2:]))
     centre = mean.to(result).view(-1, 1, 1, 1)
     step = max(1, 2**20 // stack[0].numel())
-    for chunk, factor, out in zip(stack.split(step), factors.to(result).split(step), result.split(step), strict=True):
+    for chunk, factor, out in zip(
+        stack.split(step), factors.to(result).split(step), result.split(step), strict=True
+    ):
         torch.sum((chunk - centre).mul_(factor[..., None, None, None]), 1, out=out)
     return result
 
 
-def _metric_values(stack: Tensor, metrics: Sequence[Callable[[Tensor], Any]] | None, precomputed: Any) -> Tensor:
+def _metric_values(
+    stack: Tensor, metrics: Sequence[Callable[[Tensor], Any]] | None, precomputed: Any
+) -> Tensor:
     if precomputed is not None:
         values = checked(precomputed, "precomputed_metrics", "observations, explanations, metrics")
         if values.shape[:2] != stack.shape[:2]:
@@ -71,8 +77,13 @@ def _metric_values(stack: Tensor, metrics: Sequence[Callable[[Tensor], Any]] | N
         name = f"the result of metrics[{index}]"
         values = require_finite(as_tensor(metrics[index](method), name), name).flatten()
         if len(values) != len(stack):
-            raise ValueError(f"{name} must have a value for each of {len(stack)} observations, got {len(values)}")
+            raise ValueError(
+                f"{name} must have a value for each of {len(stack)} observations, got {len(values)}"
+            )
         return values.cpu().double()
 
-    rows = [torch.stack([measure(index, method) for index in range(len(metrics))], 1) for method in stack.unbind(1)]
+    rows = [
+        torch.stack([measure(index, method) for index in range(len(metrics))], 1)
+        for method in stack.unbind(1)
+    ]
     return torch.stack(rows, 1)

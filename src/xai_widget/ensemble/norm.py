@@ -25,7 +25,9 @@ def normEnsembleXAI(inputs: Any, aggregating_func: str | Callable[[Tensor], Tens
         return as_tensor(results, "the result of aggregating_func")
     if aggregating_func not in AGGREGATIONS:
         error = ValueError if isinstance(aggregating_func, str) else TypeError
-        raise error(f"aggregating_func must be a callable or one of {', '.join(AGGREGATIONS)}, not {aggregating_func!r}")
+        raise error(
+            f"aggregating_func must be a callable or one of {', '.join(AGGREGATIONS)}, not {aggregating_func!r}"
+        )
     result = stack.new_empty((len(stack), *stack.shape[2:]))
     step = max(1, _CHUNK_ELEMENTS // stack[0].numel())
     sums = []
@@ -42,5 +44,3 @@ def normEnsembleXAI(inputs: Any, aggregating_func: str | Callable[[Tensor], Tens
     if not torch.stack(sums).isfinite().all():
         require_finite(stack, "inputs")
     return result
-
-

@@ -39,7 +39,9 @@ class Recipe:
         if not isinstance(self.shares, str):
             return self.shares
         stack = torch.stack(list(planes))
-        supplies = ((stack.abs() if self.shares == "max_abs" else stack) == self.apply(planes)).sum((1, 2)).double()
+        supplies = (
+            ((stack.abs() if self.shares == "max_abs" else stack) == self.apply(planes)).sum((1, 2)).double()
+        )
         return tuple((supplies / supplies.sum()).tolist())
 
 

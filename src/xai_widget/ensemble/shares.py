@@ -19,7 +19,9 @@ def merits(scores: Sequence[Mapping[str, float]], weights: Mapping[str, float]) 
     for metric, weight in weights.items():
         values = np.array([entry.get(metric, np.nan) for entry in scores])
         if np.isfinite(values).any():
-            total += weight * np.nan_to_num((values - np.nanmean(values)) / max(np.nanstd(values), _SMALLEST_SPREAD))
+            total += weight * np.nan_to_num(
+                (values - np.nanmean(values)) / max(np.nanstd(values), _SMALLEST_SPREAD)
+            )
     return total / max(1.0, sum(weights.values()))
 
 

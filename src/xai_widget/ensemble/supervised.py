@@ -29,12 +29,18 @@ def supervisedXAI(
 
     stack = as_stack(inputs, "inputs")
     targets = as_tensor(masks, "masks")
-    targets = checked(targets[:, 0] if targets.ndim == 4 and targets.shape[1] == 1 else targets, "masks", "observations, H, W")
+    targets = checked(
+        targets[:, 0] if targets.ndim == 4 and targets.shape[1] == 1 else targets,
+        "masks",
+        "observations, H, W",
+    )
     expected = (len(stack), *stack.shape[3:])
     if targets.shape != expected:
         raise ValueError(f"masks must have shape {expected} to match inputs, got {tuple(targets.shape)}")
     if not isinstance(n_folds, (int, np.integer)) or not 2 <= n_folds <= len(stack):
-        raise ValueError(f"n_folds must be a whole number from 2 to the {len(stack)} observations, got {n_folds!r}")
+        raise ValueError(
+            f"n_folds must be a whole number from 2 to the {len(stack)} observations, got {n_folds!r}"
+        )
     sample_weights = _sample_weights(weights, targets)
     kernel = polynomial_kernel(stack)
     mixing = np.zeros_like(kernel)
@@ -83,7 +89,9 @@ def _sample_weights(weights: Any, masks: Tensor) -> NDArray[np.float64] | None:
             raise ValueError(f'weights must be None, "auto" or a number per observation, not {weights!r}')
         areas = masks.count_nonzero((1, 2)).cpu().numpy()
         if not areas.all():
-            raise ValueError(f'weights="auto" divides by each mask\'s area, but masks[{areas.argmin()}] is empty')
+            raise ValueError(
+                f'weights="auto" divides by each mask\'s area, but masks[{areas.argmin()}] is empty'
+            )
         return masks[0].numel() / areas
     values = checked(weights, "weights", "observations").cpu().double().numpy()
     if len(values) != len(masks) or values.min() < 0:

@@ -25,13 +25,19 @@ def references(model: Any, images: Any, keywords: Mapping[str, Any], session: Se
     frame = sys._getframe()
     while frame.f_back and str(frame.f_globals.get("__name__")).startswith("xai_widget."):
         frame = frame.f_back
-    names = {id(value): name for name, value in list(frame.f_globals.items())[::-1] if not name.startswith("_")}
+    names = {
+        id(value): name for name, value in list(frame.f_globals.items())[::-1] if not name.startswith("_")
+    }
     methods = keywords.get("methods")
 
     def refer(value: Any, fallback: str) -> Reference:
         if _is_literal(value):
             return {"value": _literal(value)}
-        return {"variable": names[id(value)]} if id(value) in names else {"variable": fallback, "undefined": True}
+        return (
+            {"variable": names[id(value)]}
+            if id(value) in names
+            else {"variable": fallback, "undefined": True}
+        )
 
     def member(name: str, value: Any) -> Reference:
         if id(value) not in names and isinstance(methods, Mapping) and id(methods) in names:
@@ -62,17 +68,32 @@ def reproduction(settings: Mapping[str, Any], references: Mapping[str, Any]) -> 
 
     members, chosen = references["members"], settings["methods"]
     methods = [f"{{{name!r}: {source(members[name])}}}" if name in members else repr(name) for name in chosen]
-    unused = {option.name for name, method in METHODS.items() if name not in chosen for option in method.options}
+    unused = {
+        option.name for name, method in METHODS.items() if name not in chosen for option in method.options
+    }
     arguments = [
         source(references["model"]),
         source(references["images"]),
         *(f"{_identifier(name)}={source(reference)}" for name, reference in references["keywords"].items()),
         f"methods=[{', '.join(methods)}]",
         # Defaults are written out too, since a later release may choose others.
-        *(f"{name}={settings[name]!r}" for name in DEFAULTS if name in settings and name not in {"methods", *unused}),
+        *(
+            f"{name}={settings[name]!r}"
+            for name in DEFAULTS
+            if name in settings and name not in {"methods", *unused}
+        ),
     ]
-    note = [f"# Needs the arguments that had no name of their own: {', '.join(undefined)}"] if undefined else []
-    lines = ["from xai_widget import explain", "", *note, "result = explain(", *(f"    {a}," for a in arguments), ")"]
+    note = (
+        [f"# Needs the arguments that had no name of their own: {', '.join(undefined)}"] if undefined else []
+    )
+    lines = [
+        "from xai_widget import explain",
+        "",
+        *note,
+        "result = explain(",
+        *(f"    {a}," for a in arguments),
+        ")",
+    ]
     return "\n".join(lines) + "\n"
 
 

@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 # Inches.
 _PANEL, _GAP, _TITLE = 1.7, 0.12, 0.27
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_BELOW: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "top"}
+_BELOW: dict[str, Any] = {
+    "xycoords": "axes fraction",
+    "textcoords": "offset points",
+    "ha": "center",
+    "va": "top",
+}
 
 
 class NotebookFigure(Figure):
@@ -46,7 +51,9 @@ def grid_figure(
     if unknown := [name for name in names if name not in result.titles]:
         raise ValueError(f"This result has {', '.join(map(repr, result.titles))}, not {unknown[0]!r}")
     panels = len(names) + 1
-    across: int = Number("columns", "", 1, 1, 100, whole=True).check(columns or math.ceil(panels / math.ceil(panels / 6)))
+    across: int = Number("columns", "", 1, 1, 100, whole=True).check(
+        columns or math.ceil(panels / math.ceil(panels / 6))
+    )
     captions = {name: _caption(result, name) if scores else [] for name in names}
     footer = _footer(result, scores, across)
     picture = _PANEL * float(np.clip(result.image.shape[0] / result.image.shape[1], 0.25, 3))
@@ -79,13 +86,17 @@ def grid_figure(
         plane, signed = planes[name]
         colours = ScalarMappable(Normalize(*ranges[name]), SIGNED_COLOUR_MAP if signed else look.cmap)
         if look.top < 100:
-            _draw_picture(axes, np.where(look.kept(plane, signed)[..., None], result.image, result.image // 8), result)
+            _draw_picture(
+                axes, np.where(look.kept(plane, signed)[..., None], result.image, result.image // 8), result
+            )
             continue
         grey = (result.image @ np.array([0.299, 0.587, 0.114]))[..., None]
         overlay = grey + look.opacity * (colours.to_rgba(plane, bytes=True)[..., :3] - grey)
         _draw_picture(axes, overlay.round().astype(np.uint8), result)
         _draw_bar(place(index, picture + 0.06, 0.06, inset=0.22), colours, ranges[name])
-    figure.text(0.5, 0.07 / height, "\n".join(footer), ha="center", va="bottom", fontsize=7, color="0.35", **_AS_TEXT)
+    figure.text(
+        0.5, 0.07 / height, "\n".join(footer), ha="center", va="bottom", fontsize=7, color="0.35", **_AS_TEXT
+    )
     return figure
 
 
@@ -134,7 +145,9 @@ def _input_caption(result: "Result") -> list[str]:
 def _footer(result: "Result", scores: bool, columns: int) -> list[str]:
     settings, parts = result.settings, []
     if result.noisy_confidence is not None:
-        parts.append(f"SmoothGrad: {settings.variant}, noise {settings.noise_level:g}, {settings.n_samples} samples.")
+        parts.append(
+            f"SmoothGrad: {settings.variant}, noise {settings.noise_level:g}, {settings.n_samples} samples."
+        )
     parts.append(f"Ensemble: {settings.ensemble}.")
     chance = [result.baselines.get(name, {}).get("faithfulness") for name in ("random", "centre")]
     if scores and None not in chance:

@@ -16,12 +16,23 @@ FORMAT_VERSION = 1
 _FORMAT = "xai-widget result"
 _ARRAYS = ("image", "mask")
 _ARRAY_TABLES = ("maps", "attributions")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    OSError,
+)
 
 
 def write_fields(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:
     # Arrays are numbered, since a method's name may be no valid file name.
-    arrays = {f"{table}/{n}": array for table in _ARRAY_TABLES for n, array in enumerate(fields[table].values())}
+    arrays = {
+        f"{table}/{n}": array for table in _ARRAY_TABLES for n, array in enumerate(fields[table].values())
+    }
     arrays |= {name: fields[name] for name in _ARRAYS if fields[name] is not None}
     header = {
         **fields,
@@ -47,7 +58,9 @@ def read_fields(path: str | os.PathLike[str], names: Sequence[str]) -> dict[str,
                 if header["format_version"] <= FORMAT_VERSION:
                     return {name: _field(name, header[name], archive) for name in names}
         except _DAMAGE as error:
-            raise ValueError(f"{os.fspath(path)} is damaged, or is not a saved xai-widget result: {error}") from error
+            raise ValueError(
+                f"{os.fspath(path)} is damaged, or is not a saved xai-widget result: {error}"
+            ) from error
     raise ValueError(
         f"{os.fspath(path)} has format version {header['format_version']}, and this release reads up to "
         f"{FORMAT_VERSION}. Upgrade xai-widget to open it."

@@ -31,10 +31,18 @@ showOffline(document.querySelector("main"), document.getElementById("state").tex
 
 def state_as_json(state: Mapping[str, Any]) -> str:
     """Bytes become {"base64": text}. No label can end the script element that holds it."""
-    return json.dumps(state, default=lambda data: {"base64": base64.b64encode(data).decode()}).replace("<", "\\u003c")
+    return json.dumps(state, default=lambda data: {"base64": base64.b64encode(data).decode()}).replace(
+        "<", "\\u003c"
+    )
 
 
-def write_page(path: str | os.PathLike[str], title: str, script: str, css: str, state: Mapping[str, Any]) -> None:
+def write_page(
+    path: str | os.PathLike[str], title: str, script: str, css: str, state: Mapping[str, Any]
+) -> None:
     encoded = base64.b64encode(script.encode()).decode()
     with replacing(path) as file:
-        file.write(_PAGE.format(title=html.escape(title), css=css, state=state_as_json(state), script=encoded).encode())
+        file.write(
+            _PAGE.format(
+                title=html.escape(title), css=css, state=state_as_json(state), script=encoded
+            ).encode()
+        )

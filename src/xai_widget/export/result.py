@@ -137,7 +137,11 @@ def result_of(request: Request, references: Mapping[str, Any]) -> Result:
         titles={name: tile.label for name, tile in tiles.items()},
         details={name: saliency.detail for name, saliency in drawn.items()},
         references=references,
-        versions={"xai-widget": xai_widget.__version__, "torch": str(torch.__version__), "numpy": np.__version__},
+        versions={
+            "xai-widget": xai_widget.__version__,
+            "torch": str(torch.__version__),
+            "numpy": np.__version__,
+        },
     )
 
 

@@ -30,7 +30,11 @@ def own_copy(images: Any) -> Any:
     if sum(item.nbytes for item in items if isinstance(item, (Tensor, np.ndarray))) > _MAX_COPIED_BYTES:
         return images
     copies = [
-        item.detach().clone() if isinstance(item, Tensor) else item.copy() if isinstance(item, np.ndarray) else item
+        item.detach().clone()
+        if isinstance(item, Tensor)
+        else item.copy()
+        if isinstance(item, np.ndarray)
+        else item
         for item in items
     ]
     return copies if isinstance(images, (list, tuple)) else copies[0]
@@ -41,10 +45,18 @@ def as_batch(values: Any, channels: int | None) -> Tensor:
     tensor = to_tensor(values)
     shape = tuple(tensor.shape)
     if tensor.ndim not in (2, 3, 4) or tensor.numel() == 0:
-        raise ValueError(f"Expected an image as (H, W), (C, H, W) or (H, W, C), or a batch of them; got shape {shape}")
+        raise ValueError(
+            f"Expected an image as (H, W), (C, H, W) or (H, W, C), or a batch of them; got shape {shape}"
+        )
     if tensor.ndim == 2:
         return tensor[None, None]
-    if tensor.ndim == 3 and channels == 1 and 1 not in (shape[0], shape[2]) and shape[2] not in (3, 4) and shape[0] != 3:
+    if (
+        tensor.ndim == 3
+        and channels == 1
+        and 1 not in (shape[0], shape[2])
+        and shape[2] not in (3, 4)
+        and shape[0] != 3
+    ):
         return tensor[:, None]
     last = _channels_come_last(shape[-3], shape[-2], shape[-1], channels)
     if last is None and tensor.ndim == 3:

@@ -96,7 +96,9 @@ class Images:
         transform = self._transform_for(source)
         geometry = transform and Geometry(partial(preprocess, transform, channels=self._channels), source)
         shown = geometry.brightness(tensor) if geometry and geometry.recoverable else tensor
-        picture = backdrop(shown.clamp(0, 1) if shown is not tensor and not isinstance(source, Tensor) else shown)
+        picture = backdrop(
+            shown.clamp(0, 1) if shown is not tensor and not isinstance(source, Tensor) else shown
+        )
         return Sample(self.name(index), tensor, picture, self._mask(index, tensor, geometry))
 
     def _listed(self, images: Any) -> Sequence[Any]:
@@ -125,7 +127,9 @@ class Images:
         if isinstance(item, _ARRAYS):
             batch = as_batch(item, self._channels)
             if len(batch) != 1:
-                raise ValueError(f"{self.name(index)} is a batch of {len(batch)}; each entry must be one image")
+                raise ValueError(
+                    f"{self.name(index)} is a batch of {len(batch)}; each entry must be one image"
+                )
             if batch.is_floating_point():
                 return batch[0]
             item = _photograph(batch[0])
@@ -142,7 +146,9 @@ class Images:
             except TypeError as error:
                 if not isinstance(source, Tensor):
                     raise
-                raise TypeError(f"transform refused a float tensor; leave it out if that is preprocessed. {error}") from error
+                raise TypeError(
+                    f"transform refused a float tensor; leave it out if that is preprocessed. {error}"
+                ) from error
         elif isinstance(source, Tensor):
             tensor = source
         else:
@@ -163,11 +169,15 @@ class Images:
         mask = object_pixels(given, self._mask_values)
         if geometry and mask.shape == geometry.source_shape:
             if not geometry.recoverable:
-                raise ValueError("The transform hides its resize and crop. Pass preprocessed images and masks.")
+                raise ValueError(
+                    "The transform hides its resize and crop. Pass preprocessed images and masks."
+                )
             return geometry.carry(mask).cpu().numpy()
         if mask.shape != tensor.shape[1:]:
             expected = geometry.source_shape if geometry else tuple(tensor.shape[1:])
-            raise ValueError(f"The mask of {self.name(index)} has shape {mask.shape}; the image has {expected}")
+            raise ValueError(
+                f"The mask of {self.name(index)} has shape {mask.shape}; the image has {expected}"
+            )
         return mask
 
 

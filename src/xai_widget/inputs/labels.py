@@ -33,15 +33,24 @@ class Labels:
         """The class with this name or, failing that, with it among its comma-separated synonyms."""
         wanted = label.casefold()
         matches = [index for index, name in self.names.items() if name == label] or [
-            index for index, name in self.names.items() if wanted in (name.casefold(), *name.casefold().split(", "))
+            index
+            for index, name in self.names.items()
+            if wanted in (name.casefold(), *name.casefold().split(", "))
         ]
         if len(matches) > 1:
             raise ValueError(f"target {label!r} names the classes {matches[:10]}. Pass one of these indices.")
         if not self.names:
-            raise ValueError(f"target {label!r} is a name, but no labels are known. Pass labels=, or a class index.")
+            raise ValueError(
+                f"target {label!r} is a name, but no labels are known. Pass labels=, or a class index."
+            )
         if not matches:
-            close = difflib.get_close_matches(label, self.names.values(), cutoff=0.4) or list(self.names.values())[:5]
-            raise ValueError(f"target {label!r} is not among the labels, which include {', '.join(map(repr, close))}")
+            close = (
+                difflib.get_close_matches(label, self.names.values(), cutoff=0.4)
+                or list(self.names.values())[:5]
+            )
+            raise ValueError(
+                f"target {label!r} is not among the labels, which include {', '.join(map(repr, close))}"
+            )
         return matches[0]
 
 

@@ -24,7 +24,9 @@ def paired_masks(masks: Any, images: Sequence[Any]) -> Sequence[Any]:
     elif isinstance(masks, (str, os.PathLike, Image.Image)):
         masks = [masks]
     if len(masks) != len(images):
-        raise ValueError(f"masks has {len(masks)} entries for {len(images)} images; use None for a missing one")
+        raise ValueError(
+            f"masks has {len(masks)} entries for {len(images)} images; use None for a missing one"
+        )
     return masks
 
 
@@ -33,7 +35,9 @@ def _by_name(files: list[str], images: Sequence[Any]) -> list[str | None]:
         return unicodedata.normalize("NFC", os.path.splitext(os.path.basename(path))[0])
 
     if not isinstance(images, list) or not all(isinstance(image, (str, os.PathLike)) for image in images):
-        raise ValueError("A folder of masks pairs with image files by name. For other images, pass a list of masks.")
+        raise ValueError(
+            "A folder of masks pairs with image files by name. For other images, pass a list of masks."
+        )
     by_stem: dict[str, list[str]] = {}
     for file in files:
         by_stem.setdefault(stem(file), []).append(file)
@@ -41,13 +45,19 @@ def _by_name(files: list[str], images: Sequence[Any]) -> list[str | None]:
     for image in images:
         matches = by_stem.get(stem(image), [])
         if len(matches) > 1:
-            raise ValueError(f"Several masks are named like {image}: {', '.join(matches)}. Pass a list of masks.")
+            raise ValueError(
+                f"Several masks are named like {image}: {', '.join(matches)}. Pass a list of masks."
+            )
         paired.append(matches[0] if matches else None)
     if not any(paired):
-        raise ValueError(f"No mask is named like an image: the images start with {images[0]}, the masks with {files[0]}")
+        raise ValueError(
+            f"No mask is named like an image: the images start with {images[0]}, the masks with {files[0]}"
+        )
     used = [path for path in paired if path]
     if len(set(used)) < len(used):
-        raise ValueError("Several images share a file name, so masks cannot pair by name. Pass a list of masks.")
+        raise ValueError(
+            "Several images share a file name, so masks cannot pair by name. Pass a list of masks."
+        )
     return paired
 
 
@@ -62,10 +72,17 @@ def object_pixels(mask: Any, mask_values: Sequence[int] | None) -> NDArray[np.bo
     # JPEG and smooth resizing fray a binary mask's edge into many values.
     white = 1 if values[-1] <= 1 else 255
     near_ends = np.minimum(np.abs(labels / white), np.abs(labels / white - 1)) < 0.15
-    if len(values) > 24 and 0.85 * white < values[-1] <= white and near_ends.mean() > 0.9 and _has_greys(values, white):
+    if (
+        len(values) > 24
+        and 0.85 * white < values[-1] <= white
+        and near_ends.mean() > 0.9
+        and _has_greys(values, white)
+    ):
         return labels > white / 2
     listed = ", ".join(f"{value:g}" for value in values[:20]) + (", …" if len(values) > 20 else "")
-    raise ValueError(f"A mask holds the values {listed}. Pass mask_values= to say which of them are the object.")
+    raise ValueError(
+        f"A mask holds the values {listed}. Pass mask_values= to say which of them are the object."
+    )
 
 
 def _has_greys(values: NDArray[Any], white: int) -> bool:
@@ -85,7 +102,10 @@ def _labels(mask: Any) -> NDArray[Any]:
         labels = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
         labels = labels[0] if labels.ndim == 3 and len(labels) == 1 else labels
     if labels.ndim == 3 and labels.shape[2] in (1, 3):
-        if len(np.unique(labels[labels.any(2)], axis=0)) > 1 and np.ptp(labels.astype(float), axis=2).max() > 16:
+        if (
+            len(np.unique(labels[labels.any(2)], axis=0)) > 1
+            and np.ptp(labels.astype(float), axis=2).max() > 16
+        ):
             raise ValueError("A mask has several colours. Pass masks with one channel of labels.")
         labels = labels.max(2)
     if labels.ndim != 2:

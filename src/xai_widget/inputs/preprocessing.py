@@ -34,7 +34,9 @@ def transform_of(model: Any) -> Transform:
         try:
             return AutoImageProcessor.from_pretrained(name)
         except (OSError, ValueError) as error:
-            raise ValueError(f"Pass transform=: the image processor of {name} could not be loaded. {error}") from error
+            raise ValueError(
+                f"Pass transform=: the image processor of {name} could not be loaded. {error}"
+            ) from error
     raise ValueError(
         "Pass transform=, a function from a PIL image to the model's input tensor: this model declares no "
         "preprocessing. Or pass float tensors that are already preprocessed."
@@ -53,10 +55,14 @@ def preprocess(transform: Transform, image: Image.Image | Tensor, channels: int 
     if isinstance(output, Mapping) and "pixel_values" in output:
         output = output["pixel_values"][0]
     if not isinstance(output, (Tensor, np.ndarray)):
-        raise TypeError(f"transform must return a tensor, not {type(output).__name__}. Does it end in ToTensor()?")
+        raise TypeError(
+            f"transform must return a tensor, not {type(output).__name__}. Does it end in ToTensor()?"
+        )
     batch = as_batch(output, channels)
     if len(batch) != 1 or not batch.is_floating_point():
-        raise ValueError(f"transform must return one float image, not {batch.dtype} of shape {tuple(batch.shape)}")
+        raise ValueError(
+            f"transform must return one float image, not {batch.dtype} of shape {tuple(batch.shape)}"
+        )
     return batch[0]
 
 

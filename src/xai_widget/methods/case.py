@@ -29,7 +29,9 @@ class Pace:
     def rows(self, kind: Hashable, most: int) -> int:
         if self.step_seconds is None:
             return most
-        return max(1, min(most, round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds))))
+        return max(
+            1, min(most, round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds)))
+        )
 
     def record(self, kind: Hashable, rows: int, started: float) -> None:
         seconds = max(time.perf_counter() - started, 1e-6) / rows
@@ -94,9 +96,13 @@ class Case:
                 return known
         return head
 
-    def _extend(self, stream: Hashable, points: Points, count: int, before: Moments | None, resumable: bool) -> None:
+    def _extend(
+        self, stream: Hashable, points: Points, count: int, before: Moments | None, resumable: bool
+    ) -> None:
         start = before.count if before else 0
-        rows = self.pace.rows(("gradients", self.image.shape), self.network.next_batch(self.image, count - start))
+        rows = self.pace.rows(
+            ("gradients", self.image.shape), self.network.next_batch(self.image, count - start)
+        )
         if start == 0 and self.pace.step_seconds:
             # The first picture should come sooner than the others.
             rows = (rows + 1) // 2 if rows < count else rows

@@ -39,7 +39,9 @@ def custom_method(name: str, explainer: Any, model: Any) -> Method:
             single = case.network.head.single
             with plain_autograd(case.image.device), PrivateRandomness(settings["seed"]):
                 inputs = case.network.feed(case.image[None]).requires_grad_()
-                values = _call(own_explainer, own_model, inputs, 0 if single else case.target, case.network.head.flat)
+                values = _call(
+                    own_explainer, own_model, inputs, 0 if single else case.target, case.network.head.flat
+                )
             values = as_attribution(values, name)
             return Attribution(key, -values if single and case.target == 0 else values)
 
@@ -55,7 +57,9 @@ def _call(explainer: Any, model: Any, inputs: Tensor, target: int, flat_output: 
     required = [
         name
         for name, parameter in list(signature.parameters.items())[1:]
-        if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD and name != "target"
+        if parameter.default is parameter.empty
+        and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        and name != "target"
     ]
     if required:
         raise TypeError(
@@ -73,9 +77,11 @@ def as_attribution(values: Any, name: str) -> Tensor:
         raise TypeError(f"{name} must give a tensor or array, not {type(values).__name__}")
     tensor = to_tensor(values)
     if tensor.ndim not in (2, 3, 4) or (tensor.ndim == 4 and len(tensor) != 1) or tensor.numel() == 0:
-        raise ValueError(f"{name} must give shape (1, C, h, w), (C, h, w) or (h, w), not {tuple(tensor.shape)}")
+        raise ValueError(
+            f"{name} must give shape (1, C, h, w), (C, h, w) or (h, w), not {tuple(tensor.shape)}"
+        )
     tensor = tensor.reshape(-1, *tensor.shape[-2:])
     # Channels last, as NumPy explainers give them.
-    if tensor.shape[2] in (1, 3) and 4 < min(tensor.shape[:2]):
+    if tensor.shape[2] in (1, 3) and min(tensor.shape[:2]) > 4:
         tensor = tensor.permute(2, 0, 1)
     return widened(tensor).clone(memory_format=torch.contiguous_format)

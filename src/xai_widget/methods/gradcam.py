@@ -35,7 +35,11 @@ def grid_layers(case: Case) -> tuple[str, ...]:
 
         network = case.network.for_hooks
         modules = named_modules_in(network.model)
-        names = [name for name, module in modules.items() if name and not isinstance(module, torch.jit.ScriptModule)]
+        names = [
+            name
+            for name, module in modules.items()
+            if name and not isinstance(module, torch.jit.ScriptModule)
+        ]
         with _watching(network, names, note), torch.no_grad():
             network.call(network.model, case.image[None])
         return tuple(found)
@@ -93,15 +97,23 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
                 "The layers of TorchScript models and of plain functions cannot be reached."
             )
         if layer is not None and layer not in layers:
-            raise ValueError(f"The layer {layer!r} has no spatial grid. Those that do end with {', '.join(layers[-3:])}.")
+            raise ValueError(
+                f"The layer {layer!r} has no spatial grid. Those that do end with {', '.join(layers[-3:])}."
+            )
         modules = named_modules_in(case.network.model)
-        names = [layer] if layer else [name for name in layers[::-1] if not isinstance(modules[name], _NEVER_CHOSEN)]
+        names = (
+            [layer]
+            if layer
+            else [name for name in layers[::-1] if not isinstance(modules[name], _NEVER_CHOSEN)]
+        )
         # A CNN's last layer nearly always serves, so it is tried alone, with a short backward pass.
         starts = range(1, len(names), _LAYERS_PER_PASS)
         for group in [names[:1], *(names[start : start + _LAYERS_PER_PASS] for start in starts)]:
             if found := _first_with_gradient(case, group):
                 if found[1].max() == 0:
-                    raise BlankMap(f"The map is zero everywhere: no part of {found[0]} speaks for this class.")
+                    raise BlankMap(
+                        f"The map is zero everywhere: no part of {found[0]} speaks for this class."
+                    )
                 return Attribution(key, found[1], detail=found[0])
         raise BlankMap(f"The gradient is zero everywhere at {layer or 'every layer with a spatial grid'}.")
 

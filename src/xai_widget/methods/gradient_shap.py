@@ -36,7 +36,9 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
         return baseline + torch.cat(draws).to(image).view(-1, 1, 1, 1) * path, path
 
     stream = ("gradient_shap", kind, seed)
-    return case.averaged(stream, points, settings[_SAMPLES.name], lambda moments: moments.mean, resumable=True)
+    return case.averaged(
+        stream, points, settings[_SAMPLES.name], lambda moments: moments.mean, resumable=True
+    )
 
 
 GRADIENT_SHAP = Method("GradientShap", _explain, (_SAMPLES, _BASELINE))

@@ -25,7 +25,9 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
 
     def points(samples: range) -> tuple[Tensor, Tensor]:
         baseline = baseline_image(case, kind)
-        nodes, weights = (case.image.new_tensor(values[samples]).view(-1, 1, 1, 1) for values in _quadrature(steps))
+        nodes, weights = (
+            case.image.new_tensor(values[samples]).view(-1, 1, 1, 1) for values in _quadrature(steps)
+        )
         path = case.image - baseline
         # The sampler takes a mean, so each weight is scaled by the number of steps.
         return baseline + (nodes + 1) / 2 * path, weights * (steps / 2) * path

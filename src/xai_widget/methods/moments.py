@@ -19,7 +19,9 @@ class Moments:
     sums: Tensor | None
 
     @staticmethod
-    def extended(before: Optional["Moments"], gradients: Tensor, confidence: Tensor | None = None) -> "Moments":
+    def extended(
+        before: Optional["Moments"], gradients: Tensor, confidence: Tensor | None = None
+    ) -> "Moments":
         """Add (N, C, H, W) gradients by the update of Chan, Golub and LeVeque (1979).
 
         The sums behind the error estimates are kept only when each sample's `confidence` is given.
@@ -66,7 +68,9 @@ class Moments:
         if name == "standard":
             variance = float(self.m2.cpu().double().sum()) / self.count / (self.count - 1)
         else:
-            variance = max(float(self.sums[0 if name == "squared" else 1]) / self.count - size, 0) / (self.count - 1)
+            variance = max(float(self.sums[0 if name == "squared" else 1]) / self.count - size, 0) / (
+                self.count - 1
+            )
         if size == 0:
             return None
         # The estimate's own noise inflates its norm.

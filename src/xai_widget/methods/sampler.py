@@ -30,6 +30,8 @@ def advance(
     done = 0
     for end in range(1, stop - start + 1):
         if start + end == stop or (checkpoint_every and (start + end) % checkpoint_every == 0):
-            moments = Moments.extended(moments, gradients[done:end], None if confidence is None else confidence[done:end])
+            moments = Moments.extended(
+                moments, gradients[done:end], None if confidence is None else confidence[done:end]
+            )
             done = end
             yield moments

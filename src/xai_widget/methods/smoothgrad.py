@@ -18,7 +18,9 @@ from xai_widget.saliency import Attribution, BlankMap
 
 NOISE_LEVEL = Number("noise_level", "Noise level", 0.15, 0, 10, slider=(0, 0.5, 0.025))
 N_SAMPLES = Number("n_samples", "Samples", 50, 1, MAX_SAMPLES, slider=(5, 200, 5), whole=True)
-VARIANT = Choice("variant", "Variant", "squared", {"standard": "Standard", "squared": "Squared", "var": "Variance"})
+VARIANT = Choice(
+    "variant", "Variant", "squared", {"standard": "Standard", "squared": "Squared", "var": "Variance"}
+)
 
 
 def check_enough_samples(variant: str, n_samples: int) -> None:
@@ -50,7 +52,9 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
     stream, count = _stream(settings)
     points = noisy_copies(case.image, settings["noise_level"] * case.value_range, settings["seed"])
     variant = settings["variant"]
-    return case.averaged(stream, points, count, lambda moments: moments.variant(variant), variant, resumable=True)
+    return case.averaged(
+        stream, points, count, lambda moments: moments.variant(variant), variant, resumable=True
+    )
 
 
 SMOOTHGRAD = Method("SmoothGrad", _explain, (NOISE_LEVEL, N_SAMPLES, VARIANT))

@@ -17,7 +17,10 @@ def _measure(subject: Subject) -> float:
 
     def compute() -> float:
         own = ranks(subject.pixels(subject.values()))
-        theirs = [subject.store.now((other.key, subject.role, "ranks"), partial(ranks_of, other)) for other in others]
+        theirs = [
+            subject.store.now((other.key, subject.role, "ranks"), partial(ranks_of, other))
+            for other in others
+        ]
         # A lone member has nobody to disagree with.
         return float(np.mean([max(0.0, correlation(own, other)) for other in theirs] or [1.0]))
 

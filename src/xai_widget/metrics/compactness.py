@@ -9,7 +9,11 @@ def _measure(subject: Subject) -> float:
     def compute() -> float:
         values = np.sort(subject.pixels(subject.values())).astype(np.float64)
         count, total = len(values), values.sum()
-        return max(0.0, float((np.arange(1 - count, count, 2) * values).sum() / (count * total))) if total else 0.0
+        return (
+            max(0.0, float((np.arange(1 - count, count, 2) * values).sum() / (count * total)))
+            if total
+            else 0.0
+        )
 
     return subject.measured(compute, "compactness")
 

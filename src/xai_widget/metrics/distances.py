@@ -22,30 +22,47 @@ def consistency(explanations: Any) -> float:
     stack = checked(explanations, "explanations", "explanations, C, H, W")
     if len(stack) < 2:
         raise ValueError("explanations must hold at least 2 explanations to compare, got 1")
-    return 1 / (1 + max(float(_distance(stack[:index], stack[index]).max()) for index in range(1, len(stack))))
+    return 1 / (
+        1 + max(float(_distance(stack[:index], stack[index]).max()) for index in range(1, len(stack)))
+    )
 
 
 def consistency_image(
-    models: Sequence[Any], transforms: Sequence[Callable[[Any], Any]], image: Any, explanator: Explanator, **kwargs: Any
+    models: Sequence[Any],
+    transforms: Sequence[Callable[[Any], Any]],
+    image: Any,
+    explanator: Explanator,
+    **kwargs: Any,
 ) -> float:
     """`consistency` of `explanator(transform(image), model, **kwargs)` over the models and their transforms."""
     if len(models) != len(transforms):
-        raise ValueError(f"transforms must have one entry for each of {len(models)} models, got {len(transforms)}")
+        raise ValueError(
+            f"transforms must have one entry for each of {len(models)} models, got {len(transforms)}"
+        )
     pairs = zip(models, transforms, strict=True)
-    results = as_tensor([explanator(transform(image), model, **kwargs) for model, transform in pairs], "the results of explanator")
+    results = as_tensor(
+        [explanator(transform(image), model, **kwargs) for model, transform in pairs],
+        "the results of explanator",
+    )
     return consistency(results.flatten(0, 1) if results.ndim == 5 else results)
 
 
-def stability(explanator: Explanator, image: Any, images_to_compare: Any, epsilon: float = 500.0, **kwargs: Any) -> float:
+def stability(
+    explanator: Explanator, image: Any, images_to_compare: Any, epsilon: float = 500.0, **kwargs: Any
+) -> float:
     """The largest d(images) / (1 + d(explanations)) among the images within `epsilon` of `image`."""
     centre = checked(image, "image", "C, H, W")
     others = checked(images_to_compare, "images_to_compare", "images, C, H, W").to(centre.device)
     if others.shape[1:] != centre.shape:
-        raise ValueError(f"images_to_compare must hold images of shape {tuple(centre.shape)}, got {tuple(others.shape[1:])}")
+        raise ValueError(
+            f"images_to_compare must hold images of shape {tuple(centre.shape)}, got {tuple(others.shape[1:])}"
+        )
     distances = _distance(others, centre)
     near = distances <= epsilon
     if not near.any():
-        raise ValueError(f"None of images_to_compare is within epsilon={epsilon}; the nearest is at {distances.min():.4g}")
+        raise ValueError(
+            f"None of images_to_compare is within epsilon={epsilon}; the nearest is at {distances.min():.4g}"
+        )
 
     def explain(batch: Tensor) -> Tensor:
         result = checked(explanator(batch, **kwargs), "the result of explanator", "images, C, H, W")
@@ -86,11 +103,15 @@ def stability_image(
     spread = 0.01 * float(values.double().std()) if sigma == "auto" else float(sigma)
     generator = torch.Generator() if random_seed is None else torch.Generator().manual_seed(random_seed)
     low, high = float(values.min()), float(values.max())
-    is_bytes = not dtype.is_floating_point or (0 <= low and 1 < high <= 255 and torch.equal(values, values.round()))
-    bounds = (0, 255) if is_bytes else (0, 1) if 0 <= low and high <= 1 else (low, high)
+    is_bytes = not dtype.is_floating_point or (
+        low >= 0 and 1 < high <= 255 and torch.equal(values, values.round())
+    )
+    bounds = (0, 255) if is_bytes else (0, 1) if low >= 0 and high <= 1 else (low, high)
     copies = []
     for _ in range(n_samples):
-        noisy = (values + spread * torch.randn(values.shape, generator=generator).to(values.device)).clamp(*bounds)
+        noisy = (values + spread * torch.randn(values.shape, generator=generator).to(values.device)).clamp(
+            *bounds
+        )
         copies.append((noisy.round() if is_bytes else noisy).to(dtype))
     clean = transform(values.to(dtype, copy=True))
     value = stability(explanator, clean, transform(torch.stack(copies)), math.inf, **kwargs)

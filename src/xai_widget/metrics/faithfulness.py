@@ -62,7 +62,9 @@ class _Probe:
     def images(self, count: int) -> Tensor:
         rows = range(len(self.done), len(self.done) + count)
         image = self.case.image
-        masks = top_pixels(self.subject.values(), [self.removal.fractions[row // 2] for row in rows]).to(image)
+        masks = top_pixels(self.subject.values(), [self.removal.fractions[row // 2] for row in rows]).to(
+            image
+        )
         deletions = masks[1 - rows[0] % 2 :: 2]
         deletions.neg_().add_(1)
         return torch.lerp(blurred_image(self.case, self.removal.blur), image, masks[:, None])
@@ -81,10 +83,14 @@ class _Probe:
                 room -= taken[probe.key][1]
         batch = torch.cat([probe.images(count) for probe, count in taken.values()])
         logits = network.logits(batch)
-        responses = (network.head.confidence(logits) if network.head.bounded else logits)[:, self.case.target].cpu()
+        responses = (network.head.confidence(logits) if network.head.bounded else logits)[
+            :, self.case.target
+        ].cpu()
         if not responses.isfinite().all():
             raise ValueError("The model's output is NaN or infinite on a partly blurred image.")
-        for (probe, _), part in zip(taken.values(), responses.split([count for _, count in taken.values()]), strict=True):
+        for (probe, _), part in zip(
+            taken.values(), responses.split([count for _, count in taken.values()]), strict=True
+        ):
             probe.subject.store.put(probe.key, (*probe.done, *part.tolist()))
         pace.record(kind, len(batch), started)
 
@@ -110,5 +116,8 @@ def _measure(subject: Subject) -> float:
 
 
 FAITHFULNESS = Metric(
-    "Faithfulness", "The top pixels keep the prediction, and removing them loses it. Chance is 0.5.", _measure, "model"
+    "Faithfulness",
+    "The top pixels keep the prediction, and removing them loses it. Chance is 0.5.",
+    _measure,
+    "model",
 )

@@ -16,10 +16,16 @@ Predictor = Callable[[Tensor], Any]
 
 
 def decision_impact_ratio(
-    images_tensors: Any, predictor: Predictor, explanations: Any, explanation_threshold: float, replace_value: float
+    images_tensors: Any,
+    predictor: Predictor,
+    explanations: Any,
+    explanation_threshold: float,
+    replace_value: float,
 ) -> float:
     """The share of predictions that change."""
-    before, after = _predictions(images_tensors, predictor, explanations, explanation_threshold, replace_value)
+    before, after = _predictions(
+        images_tensors, predictor, explanations, explanation_threshold, replace_value
+    )
     return int((before.argmax(1) != after.argmax(1)).sum()) / len(before)
 
 
@@ -34,7 +40,9 @@ def confidence_impact_ratio(
     """The mean fall of the top probability: to that class's new one, or with "new_prediction" to the new top."""
     if compare_to not in ("same_prediction", "new_prediction"):
         raise ValueError(f'compare_to must be "same_prediction" or "new_prediction", not {compare_to!r}')
-    before, after = _predictions(images_tensors, predictor, explanations, explanation_threshold, replace_value)
+    before, after = _predictions(
+        images_tensors, predictor, explanations, explanation_threshold, replace_value
+    )
     compared = (before if compare_to == "same_prediction" else after).argmax(1, keepdim=True)
     return float((before.amax(1, keepdim=True) - after.gather(1, compared)).mean())
 

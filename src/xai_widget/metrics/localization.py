@@ -13,9 +13,13 @@ def _measure(subject: Subject) -> float:
     def compute() -> float:
         truth = subject.pixels(mask)
         if not truth.any():
-            raise NotMeasurable("This image's mask is empty." if not mask.any() else "This image's mask is too small.")
+            raise NotMeasurable(
+                "This image's mask is empty." if not mask.any() else "This image's mask is too small."
+            )
         # scikit-learn's gives the same, but its stable sort makes it the slowest score of a search.
-        _, level, sizes = np.unique(-subject.pixels(subject.values()), return_inverse=True, return_counts=True)
+        _, level, sizes = np.unique(
+            -subject.pixels(subject.values()), return_inverse=True, return_counts=True
+        )
         hits = np.bincount(level, truth)
         return min(1.0, float((hits * hits.cumsum() / sizes.cumsum()).sum() / hits.sum()))
 

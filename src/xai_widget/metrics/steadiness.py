@@ -14,9 +14,13 @@ def _measure(subject: Subject) -> float:
     nudged = subject.nudged("search nudge" if subject.role == "search" else "nudge")
 
     def compute() -> float:
-        return max(0.0, correlation(*(unit_range(plane).numpy().ravel() for plane in (subject.values(), nudged))))
+        return max(
+            0.0, correlation(*(unit_range(plane).numpy().ravel() for plane in (subject.values(), nudged)))
+        )
 
     return subject.store.step(key, compute)
 
 
-STABILITY = Metric("Stability", "The map stays the same when the image gets a little noise.", _measure, "model", True)
+STABILITY = Metric(
+    "Stability", "The map stays the same when the image gets a little noise.", _measure, "model", True
+)

@@ -216,10 +216,16 @@ class Network:
             return False
         # Half precision rounds differently in a batch, and so does TF32, a GPU's default for convolutions.
         rounding = 8 * torch.finfo(self._weight_dtype or batch.dtype).eps
-        tolerance = max(rounding, 1e-4 if batch.is_cpu else 5e-3) * float(plan.logits.nan_to_num(0, 0, 0).abs().max())
-        return logits.shape == plan.logits.shape and torch.allclose(logits, plan.logits, rtol=0, atol=tolerance)
+        tolerance = max(rounding, 1e-4 if batch.is_cpu else 5e-3) * float(
+            plan.logits.nan_to_num(0, 0, 0).abs().max()
+        )
+        return logits.shape == plan.logits.shape and torch.allclose(
+            logits, plan.logits, rtol=0, atol=tolerance
+        )
 
-    def _in_batches(self, batch: Tensor, run: Callable[[Any, Tensor], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    def _in_batches(
+        self, batch: Tensor, run: Callable[[Any, Tensor], tuple[Tensor, ...]]
+    ) -> tuple[Tensor, ...]:
         plan = self._plan(batch[0], alone=len(batch) == 1)
         parts: list[tuple[Tensor, ...]] = []
         done = 0
@@ -231,7 +237,9 @@ class Network:
             except Exception as error:
                 if _is_out_of_memory(error) and len(rows) > 1:
                     plan.batch_size = len(rows) // 2
-                elif plan.runner is not self.model and (isinstance(error, UnexpectedUse) or not raised_by_model(error)):
+                elif plan.runner is not self.model and (
+                    isinstance(error, UnexpectedUse) or not raised_by_model(error)
+                ):
                     plan.runner = self.model
                 else:
                     raise
@@ -256,13 +264,17 @@ def _blaming_the_model() -> Iterator[None]:
 
 def _is_out_of_memory(error: Exception) -> bool:
     words = ("out of memory", "can't allocate memory")
-    return isinstance(error, (torch.OutOfMemoryError, MemoryError)) or any(word in str(error) for word in words)
+    return isinstance(error, (torch.OutOfMemoryError, MemoryError)) or any(
+        word in str(error) for word in words
+    )
 
 
 def _batch_size(image: Tensor, trace: Trace) -> int:
     if trace.branches:
         return 1
-    per_image = max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
+    per_image = (
+        max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
+    )
     budget = torch.cuda.mem_get_info(image.device)[0] // 6 if image.is_cuda else _CPU_BATCH_BYTES
     return max(1, min(_MAX_BATCH, budget // per_image))
 

@@ -13,7 +13,12 @@ from xai_widget.model.trace import Trace
 
 TASKS = ("multiclass", "multilabel", "regression")
 OutputChoice = int | str | Callable[[Any], Tensor] | None
-_SQUASHES = {"softmax": "multiclass", "log_softmax": "multiclass", "sigmoid": "multilabel", "expit": "multilabel"}
+_SQUASHES = {
+    "softmax": "multiclass",
+    "log_softmax": "multiclass",
+    "sigmoid": "multilabel",
+    "expit": "multilabel",
+}
 
 
 class LastSquash(TorchFunctionMode):
@@ -38,7 +43,11 @@ class LastSquash(TorchFunctionMode):
         if self._last is None:
             return None
         logits, result, version = self._last
-        same = (output.data_ptr(), output.numel(), output._version) == (result.data_ptr(), result.numel(), version)
+        same = (output.data_ptr(), output.numel(), output._version) == (
+            result.data_ptr(),
+            result.numel(),
+            version,
+        )
         return logits if same else None
 
 
@@ -57,7 +66,9 @@ class Head:
     opaque: str = ""
 
     @classmethod
-    def infer(cls, output: Any, choice: OutputChoice, task: str | None, trace: Trace, squash: LastSquash) -> "Head":
+    def infer(
+        cls, output: Any, choice: OutputChoice, task: str | None, trace: Trace, squash: LastSquash
+    ) -> "Head":
         choice = _logits_key(output, trace) if choice is None else choice
         picked = _pick(output, choice)
         row = _as_rows(picked, 1)[0].double()
@@ -115,7 +126,9 @@ def _pick(output: Any, choice: OutputChoice) -> Tensor:
             by_attribute = isinstance(choice, str) and not isinstance(output, Mapping)
             output = getattr(output, str(choice)) if by_attribute else output[choice]
     except (LookupError, AttributeError) as error:
-        raise ValueError(f"output={choice!r} is not among the model's outputs: {_describe(output)}") from error
+        raise ValueError(
+            f"output={choice!r} is not among the model's outputs: {_describe(output)}"
+        ) from error
     if not isinstance(output, Tensor):
         raise TypeError(f"The model must return a tensor of class scores, not {type(output).__name__}")
     return output
@@ -130,7 +143,10 @@ def _entries(output: Any) -> dict[Any, Tensor]:
 
 
 def _describe(output: Any) -> str:
-    return ", ".join(f"{key!r} of shape {tuple(value.shape)}" for key, value in _entries(output).items()) or "none"
+    return (
+        ", ".join(f"{key!r} of shape {tuple(value.shape)}" for key, value in _entries(output).items())
+        or "none"
+    )
 
 
 def _logits_key(output: Any, trace: Trace) -> int | str | None:
@@ -141,14 +157,18 @@ def _logits_key(output: Any, trace: Trace) -> int | str | None:
     entries = _entries(output)
     if not entries:
         return None
-    tables = {key: value for key, value in entries.items() if value.is_floating_point() and value.ndim in (1, 2)}
+    tables = {
+        key: value for key, value in entries.items() if value.is_floating_point() and value.ndim in (1, 2)
+    }
     features, logits = trace.last_linear or (None, None)
     if any(value is logits for value in tables.values()):
         tables = {key: value for key, value in tables.items() if value is not features}
     # A backbone's pooled features have the shape of logits, but are none.
     if len(tables) == 1 and "pooler_output" not in tables:
         return next(iter(tables))
-    raise ValueError(f"Pass output= to say which of the model's outputs holds the logits: {_describe(output)}")
+    raise ValueError(
+        f"Pass output= to say which of the model's outputs holds the logits: {_describe(output)}"
+    )
 
 
 def _as_rows(output: Tensor, count: int) -> Tensor:

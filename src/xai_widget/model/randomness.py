@@ -13,7 +13,10 @@ _DRAWS = {
     *(torch.multinomial, torch.poisson, Tensor.bernoulli, Tensor.multinomial, Tensor.bernoulli_),
     *(Tensor.normal_, Tensor.uniform_, Tensor.random_, Tensor.exponential_),
 }
-_LIKE_DRAWS: dict[Any, Callable[..., Tensor]] = {torch.rand_like: Tensor.uniform_, torch.randn_like: Tensor.normal_}
+_LIKE_DRAWS: dict[Any, Callable[..., Tensor]] = {
+    torch.rand_like: Tensor.uniform_,
+    torch.randn_like: Tensor.normal_,
+}
 
 
 def generator(seed: int, stream: str, index: int = 0) -> torch.Generator:

@@ -180,7 +180,9 @@ class _Copier:
             return types.MethodType(wrapper.__func__, self._wrapper(wrapper.__self__))
         if isinstance(wrapper, functools.partial):
             keywords = {name: self._wrapper(item) for name, item in wrapper.keywords.items()}
-            return functools.partial(self._wrapper(wrapper.func), *map(self._wrapper, wrapper.args), **keywords)
+            return functools.partial(
+                self._wrapper(wrapper.func), *map(self._wrapper, wrapper.args), **keywords
+            )
         if isinstance(wrapper, types.FunctionType):
             return self._function(wrapper)
         twin = self._remember(wrapper, copy.copy(wrapper))
@@ -193,7 +195,9 @@ class _Copier:
         # The twin exists before its contents, since a function may refer to itself.
         cells = function.__closure__ or ()
         holds_model = [_is_filled(cell) and _holds_module(cell.cell_contents) for cell in cells]
-        closure = tuple(types.CellType() if holds else cell for cell, holds in zip(cells, holds_model, strict=True))
+        closure = tuple(
+            types.CellType() if holds else cell for cell, holds in zip(cells, holds_model, strict=True)
+        )
         used = {name: item for name, item in _globals_used(function).items() if _holds_module(item)}
         scope = dict(function.__globals__) if used else function.__globals__
         twin = self._remember(function, types.FunctionType(function.__code__, scope, closure=closure))
@@ -202,5 +206,7 @@ class _Copier:
                 new.cell_contents = self._wrapper(cell.cell_contents)
         scope.update({name: self._wrapper(item) for name, item in used.items()})
         twin.__defaults__ = tuple(map(self._wrapper, function.__defaults__ or ()))
-        twin.__kwdefaults__ = {name: self._wrapper(item) for name, item in (function.__kwdefaults__ or {}).items()}
+        twin.__kwdefaults__ = {
+            name: self._wrapper(item) for name, item in (function.__kwdefaults__ or {}).items()
+        }
         return twin

@@ -10,7 +10,17 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-_READS_VALUES = {"__bool__", "__float__", "__int__", "__index__", "item", "tolist", "numpy", "equal", "allclose"}
+_READS_VALUES = {
+    "__bool__",
+    "__float__",
+    "__int__",
+    "__index__",
+    "item",
+    "tolist",
+    "numpy",
+    "equal",
+    "allclose",
+}
 
 
 @dataclass
@@ -48,7 +58,9 @@ class Trace(TorchFunctionMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        read = [item for item in tensors_among([args, list((kwargs or {}).values())]) if item in self._from_image]
+        read = [
+            item for item in tensors_among([args, list((kwargs or {}).values())]) if item in self._from_image
+        ]
         if not read:
             return result
         self.branches |= getattr(func, "__name__", "") in _READS_VALUES

@@ -21,7 +21,9 @@ _FORMAT = "xai-widget evaluation"
 
 
 class Checkpoint:
-    def __init__(self, path: str | os.PathLike[str], session: Session, model: Any, keywords: Mapping[str, Any]) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], session: Session, model: Any, keywords: Mapping[str, Any]
+    ) -> None:
         self._path, self._session = Path(path).expanduser(), session
         identity = json.loads(json.dumps(_identity(session, model, keywords)))
         #: By image index.
@@ -49,7 +51,9 @@ class Checkpoint:
                     record = json.loads(line)
                     index, digest, outcome = record["index"], record["digest"], record["outcome"]
                 except (ValueError, LookupError, TypeError) as error:
-                    raise ValueError(f"Line {number} of {self._path} is damaged. Delete that line to go on.") from error
+                    raise ValueError(
+                        f"Line {number} of {self._path} is damaged. Delete that line to go on."
+                    ) from error
                 if index >= len(self._session.images) or digest != self._digest(index):
                     raise self._refusal(f"another image, mask or transform at index {index}")
                 self.finished[index] = outcome
@@ -60,7 +64,11 @@ class Checkpoint:
     def _check_header(self, line: bytes, identity: dict[str, Any]) -> None:
         try:
             header = json.loads(line)
-            is_ours, version, theirs = header["format"] == _FORMAT, header["format_version"], header["identity"]
+            is_ours, version, theirs = (
+                header["format"] == _FORMAT,
+                header["format_version"],
+                header["identity"],
+            )
         except (ValueError, LookupError, TypeError):
             is_ours = False
         if not is_ours:
@@ -71,11 +79,15 @@ class Checkpoint:
             raise self._refusal(f"different {', '.join(differing)}")
 
     def _refusal(self, cause: str) -> ValueError:
-        return ValueError(f"The checkpoint {self._path} was made with {cause}. Restore that, or choose another path.")
+        return ValueError(
+            f"The checkpoint {self._path} was made with {cause}. Restore that, or choose another path."
+        )
 
     def _digest(self, index: int) -> str:
         sample, digest = self._session.images.load(index), hashlib.sha256()
-        given = [member.per_image[index] for member in self._session.members.values() if isinstance(member, Given)]
+        given = [
+            member.per_image[index] for member in self._session.members.values() if isinstance(member, Given)
+        ]
         for values in (sample.tensor, sample.mask, *given):
             add_to_digest(digest, torch.empty(0) if values is None else to_tensor(values))
         return digest.hexdigest()[:24]
@@ -95,7 +107,9 @@ def _identity(session: Session, model: Any, keywords: Mapping[str, Any]) -> dict
         "model": _signature(model),
         "output": _signature(keywords.get("output")),
         "task": keywords.get("task"),
-        "explainers": {name: [_signature(each), fingerprint(each)] for name, each in members if is_explainer(each)},
+        "explainers": {
+            name: [_signature(each), fingerprint(each)] for name, each in members if is_explainer(each)
+        },
         "metrics": {name: _signature(function) for name, function in (keywords.get("metrics") or {}).items()},
         "images with masks": teachers,
     }

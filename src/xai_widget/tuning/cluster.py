@@ -47,7 +47,9 @@ class _Resident(WorkerPlugin):
 
     def run(self, work: Callable[[Job], Any], settings: Settings, sample: Sample) -> Any:
         with self._lock:
-            self._session = self._session or Session(self._model, self._images, self._keywords, share_weights=True)
+            self._session = self._session or Session(
+                self._model, self._images, self._keywords, share_weights=True
+            )
             self._images.sample = sample
             return work(Job(self._session, settings))
 
@@ -66,10 +68,14 @@ class _Task:
 
 
 @contextmanager
-def cluster_runner(client: Any, session: Session, model: Any, keywords: Mapping[str, Any]) -> Iterator[Runner]:
+def cluster_runner(
+    client: Any, session: Session, model: Any, keywords: Mapping[str, Any]
+) -> Iterator[Runner]:
     settings, name = session.settings, f"xai-widget-{uuid.uuid4().hex}"
     if settings.ensemble == "supervised":
-        raise ValueError('ensemble "supervised" learns from all images at once, so it cannot run with client=')
+        raise ValueError(
+            'ensemble "supervised" learns from all images at once, so it cannot run with client='
+        )
     if settings.target is not None:
         settings = settings.but(target=session.class_index(settings.target))
 
@@ -83,7 +89,9 @@ def cluster_runner(client: Any, session: Session, model: Any, keywords: Mapping[
 
         for index in indices:
             try:
-                task = _Task(name, work, settings.but(image_index=index), _compact(session.images.load(index)))
+                task = _Task(
+                    name, work, settings.but(image_index=index), _compact(session.images.load(index))
+                )
             except Exception as error:
                 yield index, error
                 continue

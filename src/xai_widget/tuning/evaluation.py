@@ -44,7 +44,10 @@ def evaluate(
     finished, skipped = dict(saved.finished) if saved else {}, dict[int, str]()
     count, name, first_failure = len(session.images), session.images.name, None
     remaining = [index for index in range(count) if index not in finished]
-    with runner(session, model, settings, client) as run, tqdm(total=count, initial=len(finished), disable=not progress) as bar:
+    with (
+        runner(session, model, settings, client) as run,
+        tqdm(total=count, initial=len(finished), disable=not progress) as bar,
+    ):
         for index, outcome in run(_scores, remaining):
             if isinstance(outcome, Exception):
                 skipped[index], first_failure = describe(outcome), first_failure or outcome
@@ -62,9 +65,14 @@ def evaluate(
         for method, scores in finished[index]["scores"].items()
         for metric, score in scores.items()
     ]
-    gaps = [(index, method, error) for index in finished for method, error in finished[index]["errors"].items()]
+    gaps = [
+        (index, method, error) for index in finished for method, error in finished[index]["errors"].items()
+    ]
     if gaps:
-        warnings.warn(f'{len(gaps)} maps failed and have no rows; see attrs["errors"]. First: {gaps[0][2]}', stacklevel=2)
+        warnings.warn(
+            f'{len(gaps)} maps failed and have no rows; see attrs["errors"]. First: {gaps[0][2]}',
+            stacklevel=2,
+        )
     table = pd.DataFrame(rows, columns=["image", "method", "metric", "score", "image_index"])
     table.attrs["errors"] = [
         {"image": name(index), "image_index": index, "method": method, "error": error}

@@ -52,8 +52,12 @@ class Plan:
 
     def points(self, round: int) -> list[Point]:
         """In the order that lets each noise level's stream be read once."""
-        levels, counts = (self._levels, self._counts[:1]) if round == 0 else (self._survivors(), self._counts[1:])
-        return [Point(level, variant, count) for level, count, variant in product(levels, counts, self._variants)]
+        levels, counts = (
+            (self._levels, self._counts[:1]) if round == 0 else (self._survivors(), self._counts[1:])
+        )
+        return [
+            Point(level, variant, count) for level, count, variant in product(levels, counts, self._variants)
+        ]
 
     def record(self, image: int, scores: Mapping[Point, float]) -> None:
         for point, score in scores.items():
@@ -65,8 +69,12 @@ class Plan:
             scores.pop(image, None)
 
     def trials(self) -> list[Trial]:
-        known = {point: np.array(list(scores.copy().values())) for point, scores in self._scores.copy().items()}
-        return [Trial(point, float(row.mean()), _standard_error(row)) for point, row in known.items() if len(row)]
+        known = {
+            point: np.array(list(scores.copy().values())) for point, scores in self._scores.copy().items()
+        }
+        return [
+            Trial(point, float(row.mean()), _standard_error(row)) for point, row in known.items() if len(row)
+        ]
 
     def best(self) -> Trial:
         """The fewest samples whose score is within one paired standard error of the top score."""
@@ -82,9 +90,13 @@ class Plan:
 
     def _survivors(self) -> list[float]:
         screened = (trial for trial in self.trials() if trial.point.n_samples == self._counts[0])
-        leaders = {trial.point.noise_level: trial for trial in sorted(screened, key=lambda trial: trial.score)}
+        leaders = {
+            trial.point.noise_level: trial for trial in sorted(screened, key=lambda trial: trial.score)
+        }
         ranked = sorted(leaders.values(), key=lambda trial: -trial.score)
-        hopeful = [t for t in ranked if ranked[0].score - t.score <= _HOPELESS + 2 * self._noise(ranked[0], t)]
+        hopeful = [
+            t for t in ranked if ranked[0].score - t.score <= _HOPELESS + 2 * self._noise(ranked[0], t)
+        ]
         # As many as fit in a tenth of the gradients that computing each cell of the grid would take.
         budget = len(self._levels) * (len(self._variants) * sum(self._counts) / 10 - self._counts[0])
         return sorted(trial.point.noise_level for trial in hopeful[: max(2, int(budget // self._counts[-1]))])

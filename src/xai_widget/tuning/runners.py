@@ -13,7 +13,9 @@ T = TypeVar("T")
 Runner = Callable[[Callable[[Job], Any], Iterable[int]], Iterator[tuple[int, Any]]]
 
 
-def runner(session: Session, model: Any, keywords: Mapping[str, Any], client: Any) -> AbstractContextManager[Runner]:
+def runner(
+    session: Session, model: Any, keywords: Mapping[str, Any], client: Any
+) -> AbstractContextManager[Runner]:
     if client is None:
         return nullcontext(partial(_run_here, session))
     from xai_widget.tuning.cluster import cluster_runner
@@ -21,7 +23,9 @@ def runner(session: Session, model: Any, keywords: Mapping[str, Any], client: An
     return cluster_runner(client, session, model, keywords)
 
 
-def _run_here(session: Session, work: Callable[[Job], T], indices: Iterable[int]) -> Iterator[tuple[int, T | Exception]]:
+def _run_here(
+    session: Session, work: Callable[[Job], T], indices: Iterable[int]
+) -> Iterator[tuple[int, T | Exception]]:
     for index in indices:
         outcome: T | Exception
         try:

@@ -33,7 +33,9 @@ class ImageScores:
             # An image without a mask is judged by the other metrics.
             score = weighted_score(scores, {metric: job.settings.metric_weights[metric] for metric in scores})
             if score is None:
-                raise ValueError(f"No weighted metric could be measured. {job.score(subject, job.weighted_metrics[0])}")
+                raise ValueError(
+                    f"No weighted metric could be measured. {job.score(subject, job.weighted_metrics[0])}"
+                )
             self.scores[point], self._current = score, None
         return self.scores
 

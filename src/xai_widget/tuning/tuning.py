@@ -39,13 +39,19 @@ class Tuning:
             trials = self.trials[self.trials.variant == variant].sort_values("noise_level")
             for count, curve in trials.groupby("n_samples"):
                 style: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "elinewidth": 0.5}
-                axes.errorbar(curve.noise_level, curve.score, curve.standard_error.fillna(0), label=count, **style)
+                axes.errorbar(
+                    curve.noise_level, curve.score, curve.standard_error.fillna(0), label=count, **style
+                )
             chosen = trials[(trials[list(self.best)] == pd.Series(self.best)).all(axis=1)]
-            axes.scatter(chosen.noise_level, chosen.score, s=130, facecolors="none", edgecolors="black", zorder=5)
+            axes.scatter(
+                chosen.noise_level, chosen.score, s=130, facecolors="none", edgecolors="black", zorder=5
+            )
             axes.set(title=VARIANT.choices[variant], xlabel="Noise level")
             axes.spines[["top", "right"]].set_visible(False)
         panels[0].set_ylabel("Weighted score")
-        figure.legend(*panels[0].get_legend_handles_labels(), title="Samples", loc="outside right center", frameon=False)
+        figure.legend(
+            *panels[0].get_legend_handles_labels(), title="Samples", loc="outside right center", frameon=False
+        )
         return figure
 
     def __repr__(self) -> str:
@@ -70,7 +76,9 @@ def tune(
     By default that is faithfulness and, with masks, localization. Other keywords are those of `explain`.
     """
     if fixed := sorted(settings.keys() & {*Point._fields, "image_index"}):
-        raise TypeError(f"tune searches all images and takes lists to try, not {fixed[0]}: noise_levels, variants, sample_counts")
+        raise TypeError(
+            f"tune searches all images and takes lists to try, not {fixed[0]}: noise_levels, variants, sample_counts"
+        )
     plan = Plan(noise_levels, variants, sample_counts)
     if metric_weights is None:
         metric_weights = {"faithfulness": 1.0} | ({} if masks is None else {"localization": 1.0})
@@ -78,7 +86,10 @@ def tune(
     session = Session(model, images, keywords)
     check_tunable(Job(session, session.settings))
     count, errors = len(session.images), dict[int, Exception]()
-    with runner(session, model, keywords, client) as run, tqdm(total=plan.rounds * count, disable=not progress) as bar:
+    with (
+        runner(session, model, keywords, client) as run,
+        tqdm(total=plan.rounds * count, disable=not progress) as bar,
+    ):
         for round in range(plan.rounds):
             bar.update(len(errors))
             usable = [index for index in range(count) if index not in errors]
@@ -95,7 +106,9 @@ def tune(
     rows = [(*trial.point, trial.score, trial.standard_error) for trial in plan.trials()]
     trials = pd.DataFrame(rows, columns=[*Point._fields, "score", "standard_error"])
     trials = trials.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-    return Tuning(plan.best().point._asdict(), trials, {index: describe(error) for index, error in errors.items()})
+    return Tuning(
+        plan.best().point._asdict(), trials, {index: describe(error) for index, error in errors.items()}
+    )
 
 
 def _scores(job: Job, points: list[Point]) -> dict[Point, float]:

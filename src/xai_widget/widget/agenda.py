@@ -30,7 +30,12 @@ class Agenda:
     """Its three parts raise `Pending` until they are done, and record their own failures."""
 
     def __init__(
-        self, job: Job, view: Mapping[str, Any], references: Mapping[str, Any], prefetch: bool, previous: "Agenda | None"
+        self,
+        job: Job,
+        view: Mapping[str, Any],
+        references: Mapping[str, Any],
+        prefetch: bool,
+        previous: "Agenda | None",
     ) -> None:
         before = previous.request.job if previous else None
         unchanged = before and before.session is job.session and before.settings == job.settings
@@ -38,13 +43,19 @@ class Agenda:
         self.request, self.view, self.references = self.outcome.request, view, references
         # A search for settings is long, so it survives a look at another tab.
         self._search: Panel | None = previous._search if previous and view["tuning"] != "off" else None
-        self.panel: Panel | None = panel_for(view, job, self._search if view["tab"] == "tune" else previous and previous.panel)
+        self.panel: Panel | None = panel_for(
+            view, job, self._search if view["tab"] == "tune" else previous and previous.panel
+        )
         if view["tab"] == "tune":
             self._search = self.panel
         first, count = job.settings.image_index // _THUMBNAILS * _THUMBNAILS, len(job.session.images)
-        self.thumbnails = [job.related(image_index=index) for index in range(count)[first : first + _THUMBNAILS] if count > 1]
+        self.thumbnails = [
+            job.related(image_index=index) for index in range(count)[first : first + _THUMBNAILS] if count > 1
+        ]
         self._has_thumbnails = False
-        self._guesses: Iterator[Callable[[], object]] = likely_next(job, before and before.settings) if prefetch else iter(())
+        self._guesses: Iterator[Callable[[], object]] = (
+            likely_next(job, before and before.settings) if prefetch else iter(())
+        )
         self._guess: Callable[[], object] | None = None
 
     @property

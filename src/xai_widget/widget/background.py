@@ -12,7 +12,9 @@ _running: set["Background"] = set()
 class Background:
     """After a `poke`, calls `work` until it returns None. A number asks for the next call within that many seconds."""
 
-    def __init__(self, name: str, work: Callable[[], float | None], prepare: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, name: str, work: Callable[[], float | None], prepare: Callable[[], None] | None = None
+    ) -> None:
         self._name, self._prepare = name, prepare
         self._work: Callable[[], float | None] | None = work
         self._wake = threading.Condition()
@@ -24,7 +26,9 @@ class Background:
             self._poked = True
             self._wake.notify()
             if self._thread is None and self._work is not None:
-                self._thread = threading.Thread(target=self._loop, name=f"xai-widget {self._name}", daemon=True)
+                self._thread = threading.Thread(
+                    target=self._loop, name=f"xai-widget {self._name}", daemon=True
+                )
                 _running.add(self)
                 self._thread.start()
 
@@ -50,7 +54,9 @@ class Background:
             work, self._poked = self._work, False
         delay = work() if work else None
         with self._wake:
-            self._wake.wait_for(lambda: self._poked or not self._work, _LINGER_SECONDS if delay is None else delay)
+            self._wake.wait_for(
+                lambda: self._poked or not self._work, _LINGER_SECONDS if delay is None else delay
+            )
             if self._work and (self._poked or delay is not None):
                 return True
             self._retire()

@@ -2,10 +2,10 @@
 
 import os
 import threading
+import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -14,7 +14,6 @@ import traitlets
 from IPython.display import display
 
 from xai_widget.engine.job import Job
-from xai_widget.engine.request import Request
 from xai_widget.engine.session import Session
 from xai_widget.engine.settings import DEFAULTS, Settings
 from xai_widget.export.code import references
@@ -25,7 +24,7 @@ from xai_widget.widget import lifetime
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.frames import Framer, Json
 from xai_widget.widget.painter import Painter
-from xai_widget.widget.panels import checked_view, panel_for
+from xai_widget.widget.panels import checked_view
 from xai_widget.widget.questions import answer
 from xai_widget.widget.schema import schema
 from xai_widget.widget.still import Still, is_unattended, picture_of
@@ -86,13 +85,18 @@ class Explorer(_SettingTraits):
         self._keywords = {"masks": masks, "labels": labels, "transform": transform, **settings}
         session = self._start_session(own_copy(images))
         self._references = references(model, images, self._keywords, session)
-        super().__init__(**session.settings, prefetch=prefetch, _schema=schema(session))
+        model_id = uuid.uuid4().hex
+        super().__init__(
+            **session.settings, prefetch=prefetch, model_id=model_id, _schema=schema(session, model_id)
+        )
         lifetime.hold_weakly(self)
         self._unattended = is_unattended()
         self._still = Still()
         self._session = session
         self._painter = Painter(_weakly(self._agenda_to_paint), _weakly(self._publish))
-        self._worker = Worker(self._painter.poke, (lambda agenda: None) if self._unattended else self._still.update_when_quiet)
+        self._worker = Worker(
+            self._painter.poke, (lambda agenda: None) if self._unattended else self._still.update_when_quiet
+        )
         self._submit()
 
     def wait(self, timeout: float | None = None) -> Result:
@@ -138,7 +142,9 @@ class Explorer(_SettingTraits):
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """Takes the browser's changes together or not at all."""
         with self._lock:
-            changes = {name: value for name, value in sync_data.items() if name in DEFAULTS or name == "_view"}
+            changes = {
+                name: value for name, value in sync_data.items() if name in DEFAULTS or name == "_view"
+            }
             try:
                 self._checked(changes)
             except SettingError as refusal:
@@ -175,6 +181,8 @@ class Explorer(_SettingTraits):
         elif content.get("type") == "ping":
             if content.get("frame") != self._painter.number or content.get("incomplete") or not self._frame:
                 self._painter.resend()
+            if content.get("outOfStep"):
+                self.send_state([*DEFAULTS, "_view"])
             self.send({"type": "pong"})
         else:
             self.send(*answer(content, agenda))
@@ -191,7 +199,9 @@ class Explorer(_SettingTraits):
     def _checked(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         assert self._session is not None
         try:
-            settings = self._session.changed(self._settings(), {k: v for k, v in changes.items() if k != "_view"})
+            settings = self._session.changed(
+                self._settings(), {k: v for k, v in changes.items() if k != "_view"}
+            )
             return {**settings, "_view": checked_view(changes.get("_view", {}))}
         except (ValueError, TypeError) as error:
             raise SettingError(str(error)) from None
@@ -213,7 +223,15 @@ class Explorer(_SettingTraits):
         with self._lock:
             if self._worker and self._session:
                 job = Job(self._session, self._settings(), self._worker.sidelines)
-                self._worker.submit(Agenda(job, self._view, self._references, self.prefetch, None if again else self._worker.agenda))
+                self._worker.submit(
+                    Agenda(
+                        job,
+                        self._view,
+                        self._references,
+                        self.prefetch,
+                        None if again else self._worker.agenda,
+                    )
+                )
 
     def _agenda_to_paint(self) -> Agenda | None:
         # nbclient would save every frame's pictures in the notebook.

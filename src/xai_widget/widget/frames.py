@@ -41,7 +41,9 @@ class Framer:
             self._survey = seen = survey(agenda.request, self._survey)
         except (Pending, Exception):
             seen = None
-        has_layers = seen and "gradcam" in job.settings.methods and job.network and not job.session.is_given("gradcam")
+        has_layers = (
+            seen and "gradcam" in job.settings.methods and job.network and not job.session.is_given("gradcam")
+        )
         frame = {
             "settings": job.settings,
             "view": agenda.view,
@@ -49,7 +51,7 @@ class Framer:
             "failure": describe(failure) if failure else None,
             "image": self._image(job, LARGE),
             "thumbnails": [self._thumbnail(neighbour) for neighbour in agenda.thumbnails],
-            "layers": has_layers and peek(lambda: grid_layers(job.case())) or (),
+            "layers": (has_layers and peek(lambda: grid_layers(job.case()))) or (),
             "code": reproduction(job.settings, agenda.references),
             "panel": agenda.panel and self._panel(agenda.panel),
             **(self._findings(agenda, seen) if seen else self._placeholders(job)),
@@ -58,12 +60,23 @@ class Framer:
 
     def _placeholders(self, job: Job) -> Json:
         tiles = [Tile(name, job.session.members[name].label) for name in job.settings.methods]
-        empty = {"predictions": [], "target": None, "baselines": [], "verdict": "", "sampling": None, "disagreement": None}
+        empty = {
+            "predictions": [],
+            "target": None,
+            "baselines": [],
+            "verdict": "",
+            "sampling": None,
+            "disagreement": None,
+        }
         return {**empty, "tiles": [self._tile(tile) for tile in (*tiles, Tile(ENSEMBLE_NAME, "Ensemble"))]}
 
     def _findings(self, agenda: Agenda, seen: Survey) -> Json:
         job, shares = agenda.request.job, seen.combined.shares if seen.combined else {}
-        top = [] if seen.confidence is None else seen.confidence.topk(min(_PREDICTIONS, len(seen.confidence))).indices.tolist()
+        top = (
+            []
+            if seen.confidence is None
+            else seen.confidence.topk(min(_PREDICTIONS, len(seen.confidence))).indices.tolist()
+        )
         mixer = peek(agenda.request.ensembling.mixer) if agenda.view["tab"] == "trust" else None
         moments = seen.moments
         return {
@@ -78,7 +91,8 @@ class Framer:
                 "error": _finite(moments.relative_error(job.settings.variant)),
                 "confidence": _finite(moments.confidence),
             },
-            "disagreement": mixer and self._tile(Tile(ENSEMBLE_NAME, "Disagreement", "done", mixer.disagreement())),
+            "disagreement": mixer
+            and self._tile(Tile(ENSEMBLE_NAME, "Disagreement", "done", mixer.disagreement())),
         }
 
     def _image(self, job: Job, longest: int) -> Json | None:
@@ -104,7 +118,10 @@ class Framer:
         saliency = tile.saliency
         has_sign = saliency is not None and tile.name != ENSEMBLE_NAME
         return {
-            **{name: getattr(tile, name) for name in ("name", "label", "state", "progress", "scores", "pending", "notes", "curves")},
+            **{
+                name: getattr(tile, name)
+                for name in ("name", "label", "state", "progress", "scores", "pending", "notes", "curves")
+            },
             "error": describe(tile.error) if tile.error else None,
             "share": share,
             "detail": saliency.detail if saliency else "",
@@ -122,15 +139,29 @@ class Framer:
         return result
 
     def _row(self, row: Row) -> Json:
-        cells = [{"tile": self._tile(cell.tile, longest=SMALL), "settings": cell.settings} for cell in row.cells]
-        return {"label": row.label, "detail": row.detail, "image": self._image(row.job, SMALL), "cells": cells}
+        cells = [
+            {"tile": self._tile(cell.tile, longest=SMALL), "settings": cell.settings} for cell in row.cells
+        ]
+        return {
+            "label": row.label,
+            "detail": row.detail,
+            "image": self._image(row.job, SMALL),
+            "cells": cells,
+        }
 
 
 def prediction(job: Job, index: int) -> Json:
     confidence = peek(partial(_confidence, job, index)) if job.network else None
-    is_probability = confidence is not None and job.network is not None and job.network.head.task != "regression"
+    is_probability = (
+        confidence is not None and job.network is not None and job.network.head.task != "regression"
+    )
     label = job.session.class_name(index)
-    return {"index": index, "label": label, "confidence": _finite(confidence), "isProbability": is_probability}
+    return {
+        "index": index,
+        "label": label,
+        "confidence": _finite(confidence),
+        "isProbability": is_probability,
+    }
 
 
 def _confidence(job: Job, index: int) -> float:
@@ -145,7 +176,12 @@ def _tuning(tuner: Tuner, done: bool) -> Json:
         for trial in tuner.plan.trials()
     ]
     best = tuner.plan.best().point._asdict() if done else None
-    return {"progress": round(tuner.progress, 3), "trials": trials, "best": best, "skipped": len(tuner.errors)}
+    return {
+        "progress": round(tuner.progress, 3),
+        "trials": trials,
+        "best": best,
+        "skipped": len(tuner.errors),
+    }
 
 
 def _finite(value: float | None) -> float | None:

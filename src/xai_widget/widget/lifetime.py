@@ -36,7 +36,9 @@ def hold_weakly(widget: Any) -> None:
 
 def keep_while_shown(widget: Any) -> None:
     message, shell = current_message(), get_ipython()
-    _showings.append(_Showing(widget, message.get("metadata", {}).get("cellId"), message.get("content", {}).get("code")))
+    _showings.append(
+        _Showing(widget, message.get("metadata", {}).get("cellId"), message.get("content", {}).get("code"))
+    )
     if shell and _release_previous_run not in shell.events.callbacks["pre_run_cell"]:
         shell.events.register("pre_run_cell", _release_previous_run)
 

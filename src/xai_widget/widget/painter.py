@@ -51,7 +51,9 @@ class Painter:
         if frame != last:
             self.number += 1
             sent = last["pictures"] if last else {}
-            pictures = {name: None if name in sent else picture for name, picture in frame["pictures"].items()}
+            pictures = {
+                name: None if name in sent else picture for name, picture in frame["pictures"].items()
+            }
             self._publish({**frame, "number": self.number, "pictures": pictures})
         # Large images take long to draw, and must leave the worker most of the time.
         self._not_before = started + max(_FRAME_SECONDS, 6 * (time.monotonic() - started))

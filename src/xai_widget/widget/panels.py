@@ -31,7 +31,9 @@ _VIEW_OPTIONS: tuple[Choice | Number, ...] = (
 def checked_view(view: Any) -> FrozenDict[str, Any]:
     if not isinstance(view, Mapping):
         raise ValueError(f"The view must be a dict, not {view!r}")
-    return FrozenDict({option.name: option.check(view.get(option.name, option.default)) for option in _VIEW_OPTIONS})
+    return FrozenDict(
+        {option.name: option.check(view.get(option.name, option.default)) for option in _VIEW_OPTIONS}
+    )
 
 
 @dataclass
@@ -45,7 +47,12 @@ class Panel:
 
 def panel_for(view: Mapping[str, Any], job: Job, previous: Panel | None) -> Panel | None:
     def keyed(*ignored: str, **view_part: Any) -> Any:
-        return job.session, view["tab"], view_part, {k: v for k, v in job.settings.items() if k not in ignored}
+        return (
+            job.session,
+            view["tab"],
+            view_part,
+            {k: v for k, v in job.settings.items() if k not in ignored},
+        )
 
     if view["tab"] == "sweep":
         key = keyed("noise_level", view["across"], "ensemble", "normalization", across=view["across"])
@@ -73,4 +80,6 @@ def _work(view: Mapping[str, Any], job: Job) -> Sweep | Gallery | SanityCheck | 
         return Gallery(job, view["page"])
     if view["tab"] == "trust":
         return SanityCheck(job)
-    return Tuner(job, range(len(job.session.images)) if view["scope"] == "all" else [job.settings.image_index])
+    return Tuner(
+        job, range(len(job.session.images)) if view["scope"] == "all" else [job.settings.image_index]
+    )

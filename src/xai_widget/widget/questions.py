@@ -31,7 +31,9 @@ def _classes(job: Job, query: str) -> list[Json]:
     count = session.class_count or len(session.labels.names)
     names = {index: name.casefold() for index, name in session.labels.names.items() if 0 <= index < count}
     found = [index for index, name in names.items() if wanted in name]
-    found.sort(key=lambda index: (wanted not in names[index].split(", "), f" {wanted}" not in f" {names[index]}"))
+    found.sort(
+        key=lambda index: (wanted not in names[index].split(", "), f" {wanted}" not in f" {names[index]}")
+    )
     number = wanted.removeprefix("class").strip()
     exact = [int(number)] if number.isdecimal() and int(number) < count else []
     return [prediction(job, index) for index in list(dict.fromkeys(exact + found))[:_MATCHES]]

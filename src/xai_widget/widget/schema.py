@@ -14,9 +14,10 @@ from xai_widget.metrics.faithfulness import SHOWN
 from xai_widget.options import Choice, Number, Option
 
 
-def schema(session: Session) -> dict[str, Any]:
+def schema(session: Session, model_id: str) -> dict[str, Any]:
     lacks = session.supervision_lacks()
     return {
+        "modelId": model_id,
         "controls": {name: _control(option) for name, option in {**OPTIONS, "weight": METRIC_WEIGHT}.items()},
         "unavailable": {"supervised": lacks} if lacks else {},
         "methods": [
@@ -42,7 +43,13 @@ def schema(session: Session) -> dict[str, Any]:
 
 def _control(option: Option) -> dict[str, Any]:
     if isinstance(option, Number):
-        return {"kind": "number", "label": option.label, "low": option.low, "high": option.high, "slider": option.slider}
+        return {
+            "kind": "number",
+            "label": option.label,
+            "low": option.low,
+            "high": option.high,
+            "slider": option.slider,
+        }
     if isinstance(option, Choice):
         return {"kind": "choice", "label": option.label, "choices": list(option.choices.items())}
     return {"kind": "layer", "label": option.label}

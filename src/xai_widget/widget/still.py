@@ -23,7 +23,10 @@ _QUIET_SECONDS = 2.5
 
 def is_unattended() -> bool:
     """Whether a program such as nbclient runs this cell, with nobody watching. Voilà runs cells for a browser."""
-    return current_message().get("content", {}).get("allow_stdin") is False and "VOILA_KERNEL_ID" not in os.environ
+    return (
+        current_message().get("content", {}).get("allow_stdin") is False
+        and "VOILA_KERNEL_ID" not in os.environ
+    )
 
 
 def picture_of(result: Result) -> dict[str, str]:
@@ -41,7 +44,11 @@ class Still:
     def show(self, live: bool) -> None:
         self._blank = (self._blank or ipywidgets.Box()) if live else None
         self._drawn = None
-        self._handle = display(self._bundle(self._picture), raw=True, display_id=self._handle.display_id if self._handle else True)
+        self._handle = display(
+            self._bundle(self._picture),
+            raw=True,
+            display_id=self._handle.display_id if self._handle else True,
+        )
 
     def update_when_quiet(self, agenda: Agenda) -> float | None:
         """Returns the seconds that are left to wait."""

@@ -29,7 +29,9 @@ class Worker:
         """The newest agenda, once its main request is done."""
         with self._changed:
             if not self._changed.wait_for(lambda: self.agenda is None or self.agenda.outcome.done, timeout):
-                raise TimeoutError(f"The explanation was not finished after {timeout:g} s. It goes on; wait again.")
+                raise TimeoutError(
+                    f"The explanation was not finished after {timeout:g} s. It goes on; wait again."
+                )
             if self.agenda is None:
                 raise RuntimeError("This Explorer is closed")
             return self.agenda

@@ -65,7 +65,9 @@ class FastConvolution:
             )
         size = conv.kernel_size
         self._keeps_size = (
-            self._stride == (1, 1) and self._groups == 1 and size == tuple(2 * pad + 1 for pad in self._padding)
+            self._stride == (1, 1)
+            and self._groups == 1
+            and size == tuple(2 * pad + 1 for pad in self._padding)
         )
         self._is_stem = (
             self._stride == (2, 2)

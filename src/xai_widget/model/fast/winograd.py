@@ -76,7 +76,12 @@ def _image_transforms(height: int, width: int) -> list[tuple[_RowSums, int]]:
     pixels = np.arange(height * width).reshape(height, width)
     halfway = np.arange(height * wide).reshape(height, wide)
     tiled = np.arange(tall * wide).reshape(tall // 6, wide // 6, 6, 6).swapaxes(1, 2).reshape(tall, wide)
-    passes = [(across, halfway, pixels), (down, tiled.T, halfway.T), (up, halfway.T, tiled.T), (back, pixels, halfway)]
+    passes = [
+        (across, halfway, pixels),
+        (down, tiled.T, halfway.T),
+        (up, halfway.T, tiled.T),
+        (back, pixels, halfway),
+    ]
     return [(_row_sums(matrix, outputs, inputs), inputs.size) for matrix, outputs, inputs in passes]
 
 
