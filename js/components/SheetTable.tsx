@@ -33,7 +33,7 @@ export function SheetTable({ caption, adopting, withPhotos, merit }: Props) {
     <table class="xai-sheet" data-photos={!!withPhotos} style={{ "--xai-columns": sheet.columns.length }}>
       <thead>
         <tr>
-          <td />
+          <td class="xai-corner" />
           {sheet.columns.map((column) => (
             <th key={column} scope="col">
               {column}
@@ -46,7 +46,7 @@ export function SheetTable({ caption, adopting, withPhotos, merit }: Props) {
           <tr key={row}>
             <th scope="row" title={`${label} ${detail}`}>
               {withPhotos && <Picture {...{ image, pictures, label }} passive />}
-              <div>{label}</div>
+              <div class="xai-row-label">{label}</div>
               <div class="xai-hint">{detail}</div>
             </th>
             {cells.map(({ tile, settings: own }, column) => {

@@ -69,6 +69,11 @@ def gather(requests: Iterable[Callable[[], T]]) -> list[T]:
     return values
 
 
+def in_order(*requests: Callable[[], object]) -> None:
+    """`gather`, for requests that are made for their progress and not their values."""
+    gather(requests)
+
+
 def finish(request: Callable[[], T]) -> T:
     """Run steps on this thread until the request has its value."""
     while True:

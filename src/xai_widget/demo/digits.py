@@ -6,7 +6,6 @@ from sklearn.datasets import load_digits
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-
 _SIZE, _DIGIT, _SCRAP, _SCRAPS = 40, 16, 6, 5
 _FOR_TRAINING = 1500
 

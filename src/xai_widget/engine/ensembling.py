@@ -101,6 +101,7 @@ class Ensembling:
 
 def _mixed(mixer: Mixer, recipe: Recipe) -> Combined:
     values = mixer.values(recipe)
-    detail = f"blurred by {recipe.smoothing * max(values.shape):.1f} px" if recipe.smoothing else ""
+    blur = round(recipe.smoothing * max(values.shape), 1)
+    detail = f"blurred by {blur} px" if blur else ""
     shares = dict(zip(mixer.names, recipe.member_shares(mixer.planes), strict=True))
     return Combined(Saliency((mixer.key, recipe), values, values[None], detail), shares, recipe)

@@ -78,6 +78,13 @@ class Job:
         self.session.class_count = len(logits)
         return logits
 
+    def confidence(self) -> Tensor | None:
+        """(classes,): probabilities, or a regression's values. None without a model."""
+        if self.network is None:
+            return None
+        logits = self.logits()
+        return self.network.head.confidence(logits[None])[0].cpu()
+
     def target(self) -> int | None:
         wanted = self.settings.target
         logits = None if self.network is None else self.logits()

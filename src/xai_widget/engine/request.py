@@ -8,7 +8,7 @@ from xai_widget.engine.ensembling import Ensembling
 from xai_widget.engine.job import Job, contained
 from xai_widget.engine.members import ENSEMBLE_NAME
 from xai_widget.metrics.subject import Subject
-from xai_widget.steps import Pending, gather
+from xai_widget.steps import Pending, in_order
 
 
 class Request:
@@ -40,7 +40,7 @@ class Request:
             raise min(waiting, key=lambda pending: (pending.run is None, pending.progress[1] > 1))
 
     def maps(self) -> None:
-        gather([self.member_maps, partial(contained, self.ensembling.combined)])
+        in_order(self.member_maps, partial(contained, self.ensembling.combined))
 
     def complete(self) -> None:
         job, subjects = self.job, list(self.subjects().values())
@@ -49,4 +49,4 @@ class Request:
         costly = [metric for metric in unweighted if job.session.metrics[metric].recomputes_maps]
         quick = [metric for metric in job.settings.metric_weights if metric not in costly]
         everything = [*subjects, *self.baselines.values()]
-        gather([self.maps, partial(job.scores, everything, quick), partial(job.scores, everything, costly)])
+        in_order(self.maps, partial(job.scores, everything, quick), partial(job.scores, everything, costly))

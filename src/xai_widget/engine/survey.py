@@ -61,7 +61,7 @@ def survey(request: Request, previous: Survey | None = None) -> Survey:
         job.sample(),
         image_key,
         target,
-        job.network and job.network.head.confidence(job.logits()[None])[0].cpu(),
+        job.confidence(),
         members,
         ensemble,
         combined,

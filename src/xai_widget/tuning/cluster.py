@@ -80,7 +80,7 @@ def cluster_runner(
         settings = settings.but(target=session.class_index(settings.target))
 
     def run(work: Callable[[Job], Any], indices: Iterable[int]) -> Iterator[tuple[int, Any]]:
-        running, images = as_completed(loop=client.loop), {}
+        running, images = as_completed(loop=client.loop), dict[Any, int]()
         window = _TASKS_PER_WORKER * max(1, len(client.nthreads()))
 
         def collect() -> tuple[int, Any]:

@@ -10,7 +10,7 @@ from xai_widget.engine.job import Job, contained
 from xai_widget.engine.prefetch import likely_next
 from xai_widget.engine.request import Request
 from xai_widget.export.result import Result, result_of
-from xai_widget.steps import gather
+from xai_widget.steps import gather, in_order
 from xai_widget.widget.panels import Panel, panel_for
 
 _THUMBNAILS = 8
@@ -40,11 +40,12 @@ class Agenda:
         before = previous.request.job if previous else None
         unchanged = before and before.session is job.session and before.settings == job.settings
         self.outcome: _Outcome = previous.outcome if previous and unchanged else _Outcome(Request(job))
-        self.request, self.view, self.references = self.outcome.request, view, references
+        self.request: Request = self.outcome.request
+        self.view, self.references = view, references
         # A search for settings is long, so it survives a look at another tab.
         self._search: Panel | None = previous._search if previous and view["tuning"] != "off" else None
         self.panel: Panel | None = panel_for(
-            view, job, self._search if view["tab"] == "tune" else previous and previous.panel
+            view, job, self._search if view["tab"] == "tune" else previous.panel if previous else None
         )
         if view["tab"] == "tune":
             self._search = self.panel
@@ -75,7 +76,7 @@ class Agenda:
             self._load_thumbnails()
             return
         try:
-            gather([self.request.member_maps, self._load_thumbnails, self.request.complete])
+            in_order(self.request.member_maps, self._load_thumbnails, self.request.complete)
         except Exception as error:
             # The other thumbnails are the way out of an unreadable image.
             self._load_thumbnails()

@@ -125,7 +125,7 @@ class Explorer(_SettingTraits):
         shown = Agenda(agenda.request.job, checked_view({"tab": "trust"}), self._references, False, agenda)
         # The page is made to be passed on, so it leaves out local paths and the other images.
         shown.thumbnails = []
-        frame = {**Framer().frame(shown), "number": 0, "code": None}
+        frame: Json = {**Framer().frame(shown), "number": 0, "code": None}
         state = {**frame["settings"], "_view": checked_view({}), "_schema": self._schema, "_frame": frame}
         write_page(path, title, self._esm, self._css, state)
 

@@ -1,7 +1,6 @@
 """Everything that the browser shows at one moment, as JSON and blobs. js/protocol.ts describes it."""
 
 import math
-from functools import partial
 from typing import Any
 
 from xai_widget.engine.job import Job
@@ -60,7 +59,7 @@ class Framer:
 
     def _placeholders(self, job: Job) -> Json:
         tiles = [Tile(name, job.session.members[name].label) for name in job.settings.methods]
-        empty = {
+        empty: Json = {
             "predictions": [],
             "target": None,
             "baselines": [],
@@ -151,7 +150,8 @@ class Framer:
 
 
 def prediction(job: Job, index: int) -> Json:
-    confidence = peek(partial(_confidence, job, index)) if job.network else None
+    known = peek(job.confidence)
+    confidence = None if known is None else float(known[index])
     is_probability = (
         confidence is not None and job.network is not None and job.network.head.task != "regression"
     )
@@ -162,12 +162,6 @@ def prediction(job: Job, index: int) -> Json:
         "confidence": _finite(confidence),
         "isProbability": is_probability,
     }
-
-
-def _confidence(job: Job, index: int) -> float:
-    logits = job.logits()
-    assert job.network is not None
-    return float(job.network.head.confidence(logits[None])[0, index])
 
 
 def _tuning(tuner: Tuner, done: bool) -> Json:

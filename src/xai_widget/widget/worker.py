@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from xai_widget.steps import Pending, gather
+from xai_widget.steps import Pending, in_order
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
 from xai_widget.widget.sidelines import SideThreads
@@ -53,7 +53,7 @@ class Worker:
         was_busy, step = agenda.busy, None
         try:
             try:
-                gather([agenda.main, agenda.open_tab])
+                in_order(agenda.main, agenda.open_tab)
             except Pending as pending:
                 step = pending.run
             with self._changed:
