@@ -21,6 +21,7 @@ from xai_widget.methods.smoothgrad import (
     noisy_copies,
     samples_needed,
 )
+from xai_widget.model.modes import plain_autograd
 from xai_widget.model.network import Network
 from xai_widget.model.outputs import OutputChoice
 from xai_widget.options import SEED, is_index, plain
@@ -85,6 +86,7 @@ class SmoothGrad:
         self.seed = None if self.seed is None else SEED.check(self.seed)
         check_enough_samples(VARIANT.check(self.variant), self.n_samples)
 
+    @plain_autograd()
     def _attribution(self, network: Network, image: Tensor, wanted: Any, seed: int) -> Tensor:
         logits = network.predict(image)
         target = Labels(None, self.model).index(wanted) if isinstance(wanted, str) else wanted

@@ -15,6 +15,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from torch import Tensor
 
+from xai_widget.model.modes import plain_autograd
+
 T = TypeVar("T")
 # Keys and bookkeeping, so that a million floats count as memory too.
 _ENTRY_BYTES = 1024
@@ -74,6 +76,7 @@ def in_order(*requests: Callable[[], object]) -> None:
     gather(requests)
 
 
+@plain_autograd()
 def finish(request: Callable[[], T]) -> T:
     """Run steps on this thread until the request has its value."""
     while True:

@@ -7,11 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from xai_widget.model.modes import plain_autograd
 from xai_widget.stacks import as_stack, as_tensor, checked, require_finite, widened
 
 _GRAM_COLUMNS = 2**14
 
 
+@plain_autograd()
 def supervisedXAI(
     inputs: Any,
     masks: Any,

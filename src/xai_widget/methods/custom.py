@@ -9,7 +9,7 @@ from torch import Tensor
 
 from xai_widget.inputs.arrays import to_tensor
 from xai_widget.methods.case import Case, Method
-from xai_widget.model.network import plain_autograd
+from xai_widget.model.modes import plain_autograd
 from xai_widget.model.randomness import PrivateRandomness
 from xai_widget.model.snapshot import modules_in, private_copy
 from xai_widget.saliency import Attribution
@@ -37,7 +37,7 @@ def custom_method(name: str, explainer: Any, model: Any) -> Method:
                     module.register_forward_pre_hook(lambda *_: checkpoint())
             # A single output has one column, whichever direction is explained.
             single = case.network.head.single
-            with plain_autograd(case.image.device), PrivateRandomness(settings["seed"]):
+            with plain_autograd(), PrivateRandomness(settings["seed"]):
                 inputs = case.network.feed(case.image[None]).requires_grad_()
                 values = _call(
                     own_explainer, own_model, inputs, 0 if single else case.target, case.network.head.flat

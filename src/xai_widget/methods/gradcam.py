@@ -11,7 +11,8 @@ from torch.autograd.graph import get_gradient_edge
 
 from xai_widget.methods.case import Case, Method
 from xai_widget.model.grids import as_grid
-from xai_widget.model.network import Network, plain_autograd
+from xai_widget.model.modes import plain_autograd
+from xai_widget.model.network import Network
 from xai_widget.model.snapshot import named_modules_in
 from xai_widget.options import Layer
 from xai_widget.saliency import Attribution, BlankMap
@@ -55,7 +56,7 @@ def _watching(network: Network, names: list[str], see: Callable[[str, Tensor], N
             see(name, output)
 
     modules = named_modules_in(network.model)
-    with ExitStack() as hooks, plain_autograd(network.device):
+    with ExitStack() as hooks, plain_autograd():
         for name in names:
             hooks.enter_context(modules[name].register_forward_hook(partial(hook, name)))
         yield

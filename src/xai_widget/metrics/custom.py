@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from xai_widget.metrics.subject import Metric, NotMeasurable, Subject
-from xai_widget.model.network import plain_autograd
+from xai_widget.model.modes import plain_autograd
 from xai_widget.model.randomness import PrivateRandomness
 from xai_widget.model.snapshot import private_copy
 from xai_widget.options import Number
@@ -28,7 +28,7 @@ def custom_metric(name: str, function: Callable[..., Any], model: Any) -> Metric
             with PrivateRandomness(subject.seed):
                 if case is None:
                     return score.check(own_function(None, None, None, saliency))
-                with plain_autograd(case.image.device):
+                with plain_autograd():
                     inputs = case.network.feed(case.image[None])
                     return score.check(own_function(own_model, inputs, case.target, saliency))
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from xai_widget.model.fast.layers import UnexpectedUse
 from xai_widget.model.fast.rewrite import faster_twin
+from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
 from xai_widget.model.randomness import normal_noise
 from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
@@ -32,13 +33,6 @@ class NoGradient(ValueError):
 
 def raised_by_model(error: BaseException) -> bool:
     return _MODEL_NOTE in getattr(error, "__notes__", ())
-
-
-@contextmanager
-def plain_autograd(device: torch.device) -> Iterator[None]:
-    """Undo the caller's no_grad, inference_mode and autocast, on this thread."""
-    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
-        yield
 
 
 @dataclass
@@ -122,7 +116,7 @@ class Network:
 
     def predict(self, image: Tensor) -> Tensor:
         """(classes,): the plain model's logits for one placed (C, H, W) image."""
-        with plain_autograd(image.device), torch.no_grad():
+        with plain_autograd(), torch.no_grad():
             batch = self.feed(image[None])
             with Trace(batch) as trace, LastSquash() as squash, _blaming_the_model():
                 output = self.model(batch)
@@ -145,7 +139,7 @@ class Network:
 
     def logits(self, batch: Tensor) -> Tensor:
         """(N, classes) for any number of images."""
-        with plain_autograd(batch.device), torch.no_grad():
+        with plain_autograd(), torch.no_grad():
             return self._in_batches(batch, lambda model, rows: (self.call(model, rows),))[0]
 
     def gradients(self, batch: Tensor, target: int) -> tuple[Tensor, Tensor]:
@@ -159,7 +153,7 @@ class Network:
                 raise NoGradient(_DETACHED)
             return gradient, logits.detach()
 
-        with plain_autograd(batch.device):
+        with plain_autograd():
             gradients, logits = self._in_batches(batch, differentiate)
         return gradients, logits
 
@@ -210,7 +204,7 @@ class Network:
             stranger = normal_noise(plan.image, 0, "check", range(1)) * plan.image.abs().max()
             batch = torch.cat([stranger, batch])
         try:
-            with plain_autograd(batch.device), torch.no_grad():
+            with plain_autograd(), torch.no_grad():
                 logits = self.call(model, batch)[-1]
         except Exception:
             return False

@@ -42,9 +42,10 @@ class StemGradient:
         size = weight.shape[-1]
         even = F.pad(weight, (0, size % 2, 0, size % 2))
         kernels = F.pixel_unshuffle(even, 2).transpose(0, 1).flip(2, 3).contiguous()
-        # Whole parities of the padding need not be computed.
-        reach = max(kernels.shape[-1] - 1 - padding // 2, 0)
-        self._start = padding - 2 * (kernels.shape[-1] - 1 - reach)
+        full = kernels.shape[-1] - 1
+        # Whole parities of the padding need not be computed, as long as the last pixel is reached.
+        reach = min(full, max(full - padding // 2, (size - padding) // 2))
+        self._start = padding - 2 * (full - reach)
         self._parities = PackedConvolution(kernels, None, padding=(reach, reach))
 
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:

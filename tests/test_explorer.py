@@ -1,0 +1,258 @@
+"""The widget's promises, from Python."""
+
+import copy
+import gc
+import signal
+import threading
+import time
+import weakref
+
+import pytest
+import torch
+
+from frames import eventually, finished_frame, idle, record_frames, tile
+from models import BARE, Meter, assert_same_result, cnn, distance, picture, state_of
+from xai_widget import Explorer, explain
+
+IMAGE = picture()
+IMAGES = [IMAGE, picture(seed=1), picture(3, 12, 20, seed=2)]
+
+
+@pytest.fixture
+def meter():
+    return Meter()
+
+
+def test_gives_the_numbers_of_explain(explorer):
+    widget = explorer(cnn(), IMAGES, prefetch=True)
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE))
+    widget.noise_level, widget.image_index, widget.metric_weights = 0.3, 2, {"stability": 1}
+    assert_same_result(widget.wait(), explain(cnn(), IMAGES[2], noise_level=0.3, metric_weights={"stability": 1}))
+
+
+@pytest.mark.parametrize("size", [16, 224])
+def test_the_walk_50_100_30_costs_100_gradients(explorer, meter, size):
+    image = picture(3, size, size)
+    widget = explorer(meter.watch(cnn()), image, **BARE)
+    for count, variant in [(50, "squared"), (50, "var"), (100, "standard"), (30, "var"), (30, "squared")]:
+        widget.n_samples, widget.variant = count, variant
+        result = widget.wait()
+    assert meter.gradients == 100
+    assert_same_result(result, explain(cnn(), image, **BARE, n_samples=30))
+
+
+def test_going_back_costs_nothing(explorer, meter):
+    widget = explorer(meter.watch(cnn()), IMAGES)
+    first = widget.wait()
+    widget.noise_level, widget.image_index = 0.3, 1
+    widget.wait()
+    calls = meter.calls
+    widget.set_state({"noise_level": 0.15, "image_index": 0})
+    assert_same_result(widget.wait(), first, 1e-9)
+    assert meter.calls == calls
+
+
+@pytest.mark.parametrize(
+    "change", [{"variant": "var"}, {"metric_weights": {"faithfulness": 0.1, "compactness": 1}}, {"ensemble": "max"}]
+)
+def test_some_changes_redraw_while_the_model_is_blocked(explorer, meter, change):
+    widget = explorer(meter.watch(cnn()), IMAGE)
+    before, gradients = finished_frame(widget), meter.gradients
+    meter.gate.clear()
+    widget.set_state(change)
+    frame = eventually(lambda: (f := widget._frame)["settings"] != before["settings"] and f)
+    meter.gate.set()
+    assert [each["state"] for each in frame["tiles"][:-1]] == ["done"] * 3
+    ensemble = tile(frame, "ensemble")
+    assert frame["busy"] and ensemble["map"] != tile(before, "ensemble")["map"]
+    assert ensemble["state"] == ("done" if "ensemble" in change else "partial") and "faithfulness" in ensemble["pending"]
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, **change))
+    assert meter.gradients == gradients
+
+
+def test_the_newest_request_wins_and_old_maps_are_marked(explorer, meter):
+    widget = explorer(meter.watch(cnn()), IMAGE, **BARE, n_samples=400)
+    finished_frame(widget)
+    meter.gate.clear()
+    for step in range(1, 30):
+        widget.noise_level = 0.2 + step / 100
+    frame = eventually(lambda: (f := widget._frame)["settings"]["noise_level"] == widget.noise_level and f)
+    assert tile(frame, "smoothgrad")["state"] == "outdated" and frame["busy"]
+    meter.gate.set()
+    widget.wait()
+    assert meter.gradients <= 2 * 400 + meter.largest_batch
+
+
+def test_maps_sharpen_before_any_score_arrives(explorer, meter):
+    meter.gate.clear()
+    meter.before = lambda meter: time.sleep(0.02 * min(meter.rows, 5))
+    widget = explorer(meter.watch(cnn()), IMAGE, methods=["smoothgrad"], n_samples=30, ensemble="avg")
+    frames = record_frames(widget)
+    meter.gate.set()
+    finished_frame(widget)
+    partial = [each for frame in frames if (each := tile(frame, "smoothgrad"))["state"] == "partial"]
+    counts = [each["progress"][0] for each in partial]
+    assert len(set(counts)) > 1 and counts == sorted(counts) and not any(each["scores"] for each in partial)
+
+
+def test_a_picture_is_sent_once(explorer):
+    widget = explorer(cnn(), IMAGE)
+    frames = [finished_frame(widget)]
+    later = record_frames(widget)
+    widget.variant = "var"
+    finished_frame(widget)
+    sent = [name for frame in later for name, picture in frame["pictures"].items() if picture]
+    assert len(sent) == len(set(sent)) and not {frames[0]["image"]["photo"], tile(frames[0], "gradcam")["map"]} & set(sent)
+    widget._handle_custom_msg({"type": "ping", "frame": 0}, [])
+    assert eventually(lambda: all(widget._frame["pictures"].values()))
+
+
+def test_prefetch_is_bounded_and_answers_the_next_move(explorer, meter):
+    widget = explorer(meter.watch(cnn()), IMAGE, **BARE, prefetch=True)
+    widget.wait()
+    idle()
+    assert meter.gradients == 50 + 4 * 50 + 50
+    widget.prefetch = False
+    widget.noise_level = 0.175
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, **BARE, noise_level=0.175))
+    assert meter.gradients == 300
+
+
+@pytest.mark.parametrize("capacity", [0, 100_000])
+def test_the_cache_is_bounded(explorer, capacity):
+    widget = explorer(cnn(), IMAGE, cache_bytes=capacity, n_samples=500)
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, n_samples=500))
+    assert widget._session.cache.nbytes <= capacity
+
+
+def test_a_slow_member_does_not_hold_up_the_others(explorer):
+    release = threading.Event()
+
+    def slow(model, inputs, target):
+        assert release.wait(60)
+        return inputs
+
+    widget = explorer(cnn(), IMAGE, methods=[{"slow": slow}, "smoothgrad"])
+    widget.noise_level = 0.3
+    frame = eventually(lambda: (f := widget._frame) and tile(f, "smoothgrad")["scores"].get("faithfulness") and f)
+    assert tile(frame, "slow")["state"] == "waiting" and tile(frame, "ensemble")["state"] == "partial"
+    with pytest.raises(TimeoutError):
+        widget.wait(0.01)
+    release.set()
+    assert distance(widget.wait().attributions["slow"], IMAGE) == 0
+
+
+def test_it_explains_the_given_weights_until_refresh(explorer):
+    model, image = cnn(), IMAGE.clone()
+    widget = explorer(model, image)
+    model.load_state_dict(cnn(seed=1).state_dict())
+    image.zero_()
+    widget.noise_level = 0.2
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, noise_level=0.2))
+    widget.refresh()
+    assert_same_result(widget.wait(), explain(cnn(seed=1), IMAGE, noise_level=0.2))
+
+
+def test_training_in_another_thread_is_undisturbed(explorer):
+    def train(model, between_steps):
+        torch.manual_seed(0)
+        optimizer = torch.optim.SGD(model.parameters(), 0.05)
+        for step in range(60):
+            between_steps(step)
+            optimizer.zero_grad()
+            model(torch.randn(4, 3, 16, 16)).square().mean().backward()
+            optimizer.step()
+
+    alone = cnn().train()
+    watched = copy.deepcopy(alone)
+    train(alone, lambda step: None)
+    methods = ["smoothgrad", "gradcam", "gradient_shap", "occlusion"]
+    widget = explorer(watched, IMAGE, methods=methods, prefetch=True)
+    train(watched, lambda step: setattr(widget, "seed", step // 3) or time.sleep(0.005))
+    assert all(map(torch.equal, watched.state_dict().values(), alone.state_dict().values()))
+    assert state_of(watched)[1] == state_of(alone)[1]
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, methods=methods, seed=19))
+
+
+def test_a_model_that_raises_on_its_fifth_call(explorer, meter):
+    def fail(meter):
+        if meter.calls == 5:
+            raise OSError("the disk is full")
+
+    meter.before = fail
+    widget = explorer(meter.watch(cnn()), IMAGE)
+    with pytest.raises(OSError, match="the disk is full"):
+        widget.wait()
+    assert finished_frame(widget)["failure"] == "OSError: the disk is full"
+    widget.noise_level = 0.2
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE, noise_level=0.2))
+
+
+def test_an_interrupted_wait_loses_nothing(explorer, meter):
+    meter.gate.clear()
+    widget = explorer(meter.watch(cnn()), IMAGE)
+    threading.Timer(0.1, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        widget.wait()
+    meter.gate.set()
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE))
+
+
+def test_an_unreadable_image_leaves_the_others(explorer):
+    widget = explorer(cnn(), [IMAGE / 0, IMAGE])
+    frame = finished_frame(widget)
+    assert "contains NaN" in frame["failure"] and frame["thumbnails"][1]["photo"]
+    widget.image_index = 1
+    assert_same_result(widget.wait(), explain(cnn(), IMAGE))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "allowed"),
+    [
+        ("noise_level", -1, "from 0 to 10"),
+        ("n_samples", 0, "from 1 to 10,000"),
+        ("n_samples", 10**7, "from 1 to 10,000"),
+        ("variant", "mean", "'standard', 'squared', 'var'"),
+        ("methods", ["lime"], "'smoothgrad', 'gradient'"),
+        ("metric_weights", {"beauty": 1}, "'faithfulness', 'stability'"),
+        ("metric_weights", {"faithfulness": -1}, "from 0 to"),
+        ("ensemble", "supervised", "needs masks"),
+        ("target", 5, "from 0 to 4"),
+        ("image_index", 3, "from 0 to 2"),
+    ],
+)
+def test_bad_values_are_refused_from_python_and_from_the_browser(explorer, name, value, allowed):
+    widget, messages = explorer(cnn(), IMAGES, n_samples=5), []
+    before = widget.wait()
+    with pytest.raises(ValueError, match=allowed):
+        setattr(widget, name, value)
+    widget.send = messages.append
+    widget.set_state({"seed": 7, name: value})
+    assert allowed in messages[0]["message"] and widget.wait() is before
+
+
+def test_an_unknown_keyword_gets_a_suggestion():
+    with pytest.raises(TypeError, match="Did you mean n_samples"):
+        Explorer(cnn(), IMAGE, nsamples=3)
+
+
+def test_a_closed_widget_leaves_nothing():
+    widget = Explorer(cnn(), IMAGE, n_samples=10_000)
+    private = weakref.ref(widget._session.network.model)
+    widget.close()
+    idle()
+    gc.collect()
+    assert private() is None
+    with pytest.raises(RuntimeError, match="closed"):
+        widget.wait()
+
+
+def test_fifty_dropped_widgets_leave_no_threads_or_model_copies():
+    model, copies = cnn(), []
+    for _ in range(50):
+        widget = Explorer(model, IMAGE)
+        copies.append(weakref.ref(widget._session.network.model))
+    assert_same_result(widget.wait(), explain(model, IMAGE))
+    assert eventually(lambda: gc.collect() is not None and sum(each() is not None for each in copies) == 1)
+    idle()
+    widget.close()

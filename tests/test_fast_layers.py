@@ -1,0 +1,130 @@
+"""The faster arithmetic equals torch's own, and is dropped wherever it might not."""
+
+import pytest
+import timm
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+from models import distance, picture, randn, seeded, state_of, with_trained_norms
+from xai_widget.model.fast import rewrite
+from xai_widget.model.fast.layers import FastConvolution, FastLinear
+from xai_widget.model.fast.winograd import WinogradConvolution
+from xai_widget.model.network import Network
+
+pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+SIDES = st.integers(1, 19)
+
+
+def assert_same_values_and_gradients(fast, plain, x):
+    x = x.requires_grad_()
+    actual, expected = fast(x), plain(x)
+    weights = randn(*expected.shape, seed=1)
+    assert distance(actual, expected) < 1e-5
+    assert distance(*(torch.autograd.grad(y, x, weights)[0] for y in (actual, expected))) < 1e-5
+
+
+@given(st.integers(1, 3), SIDES, SIDES, st.booleans())
+def test_winograd_equals_direct_convolution(batch, height, width, biased):
+    x, weight, bias = randn(batch, 16, height, width), randn(32, 16, 3, 3), randn(32) if biased else None
+    assert distance(WinogradConvolution(weight, bias)(x), F.conv2d(x, weight, bias, padding=1)) < 1e-5
+
+
+@given(st.sampled_from([1, 3, 8, 64]), st.integers(1, 7), st.integers(1, 3), st.integers(0, 3), SIDES, SIDES, st.booleans())
+def test_convolutions(channels, size, stride, padding, height, width, depthwise):
+    conv = seeded(lambda: nn.Conv2d(channels, 64 if channels != 3 else 6, size, stride, padding, groups=channels if depthwise else 1))
+    conv.requires_grad_(False)
+    assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, channels, height + size, width + size))
+
+
+@pytest.mark.parametrize("size", range(1, 9))
+@pytest.mark.parametrize("padding", range(4))
+def test_stems(size, padding):
+    conv = seeded(lambda: nn.Conv2d(3, 8, size, 2, padding)).requires_grad_(False)
+    assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, 3, 10, 11))
+
+
+@pytest.mark.parametrize("shape", [(20,), (3, 20), (2, 3, 20), (2, 3, 4, 20)])
+def test_linear_layers(shape):
+    linear = seeded(lambda: nn.Linear(20, 7)).requires_grad_(False)
+    assert_same_values_and_gradients(FastLinear(linear), linear, randn(*shape))
+
+
+def compare_with_autograd(model, size=32, tolerance=1e-4):
+    """Returns whether the faster twin was kept."""
+    before, network = state_of(model.eval()), Network(model)
+    image = picture(3, size, size)
+    network.predict(image)
+    batch = (image + randn(3, 3, size, size)).requires_grad_()
+    gradients, logits = network.gradients(batch, 1)
+    expected = torch.cat([model(row[None]) for row in batch])
+    assert distance(logits, expected) < 1e-4
+    assert distance(gradients, torch.autograd.grad(expected[:, 1].sum(), batch)[0]) < tolerance
+    assert state_of(model) == before
+    return network._plan(image).runner is not network.model
+
+
+@pytest.fixture
+def always_rewrite(monkeypatch):
+    monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0)
+    monkeypatch.setattr(rewrite, "_WORTH_A_LINEAR", 0)
+
+
+@pytest.mark.usefixtures("always_rewrite")
+@pytest.mark.parametrize("name", ["resnet18", "test_resnet", "test_efficientnet", "test_convnext", "test_nfnet", "test_vit"])
+def test_timm_models_keep_their_gradients(name):
+    model = with_trained_norms(seeded(lambda: timm.create_model(name, num_classes=3)))
+    assert compare_with_autograd(model, 160 if name == "test_vit" else 64, tolerance=3e-3)
+
+
+class Block(nn.Module):
+    def __init__(self, body):
+        super().__init__()
+        self.conv, self.norm, self.other = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.BatchNorm2d(8)
+        self.relu, self.pool, self.head, self.body = nn.ReLU(True), nn.MaxPool2d(3, 2, 1), nn.Linear(8, 3), body
+
+    def forward(self, x):
+        return self.head(self.body(self, x).tanh().mean((2, 3)))
+
+
+BODIES = {
+    "plain": lambda m, x: m.pool(m.relu(m.norm(m.conv(x)))),
+    "output used twice": lambda m, x: m.norm(y := m.conv(x)) + y,
+    "two norms": lambda m, x: m.norm(y := m.conv(x)) * m.other(y),
+    "convolution shared": lambda m, x: m.norm(m.conv(x)) + m.other(m.conv(-x)),
+    "norm shared": lambda m, x: m.norm(m.norm(m.conv(x))),
+    "changed in place": lambda m, x: m.norm(m.conv(x).mul_(2)),
+    "weight read directly": lambda m, x: m.norm(m.conv(x)) + F.conv2d(x, m.conv.weight),
+    "branch on values": lambda m, x: m.norm(m.conv(x)) if x.min() >= 0 else m.conv(x),
+    "branch on the batch": lambda m, x: m.norm(m.conv(x)) * len(x),
+    "mixes the batch": lambda m, x: m.norm(m.conv(x - x.mean())),
+    "zero-valued path": lambda m, x: m.norm(y := m.conv(x)) + (y - y.detach()),
+    "activation used twice": lambda m, x: m.pool(y := m.relu(m.norm(m.conv(x)))) + y[..., ::2, ::2],
+    "read after an in-place ReLU": lambda m, x: m.pool(m.relu(y := m.norm(m.conv(x)))) + y[..., ::2, ::2],
+}
+
+
+@pytest.mark.usefixtures("always_rewrite")
+@pytest.mark.parametrize("name", BODIES)
+def test_unusual_wiring_never_gives_a_wrong_gradient(name):
+    kept = compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES[name]))))
+    assert kept or name != "plain"
+
+
+@pytest.mark.usefixtures("always_rewrite")
+@pytest.mark.parametrize("layer", ["conv", "norm", "pool", "head"])
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda module: module.register_forward_hook(lambda _, inputs, output: 2 * output),
+        lambda module: module.register_forward_pre_hook(lambda _, inputs: inputs[0] + 1),
+        lambda module: module.register_full_backward_hook(lambda _, inputs, outputs: (inputs[0].clamp_min(0),)),
+    ],
+)
+def test_hooks_keep_their_effect(layer, hook):
+    model = with_trained_norms(seeded(lambda: Block(BODIES["plain"])))
+    model.relu.inplace = False
+    hook(getattr(model, layer))
+    compare_with_autograd(model)
