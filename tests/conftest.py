@@ -34,6 +34,7 @@ def explorer():
 def smoothgrad(request, explorer):
     """The standard variant's attribution through each interface. Without noise it is the gradient."""
     from models import BARE
+
     from xai_widget import SmoothGrad, explain
 
     def attribution(model, image, target=None, noise_level=0.0, n_samples=6, **keywords):

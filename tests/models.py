@@ -120,7 +120,8 @@ def autograd(model, image, target):
 def distance(actual, expected):
     """Relative L2."""
     actual, expected = (
-        np.asarray(each.detach() if torch.is_tensor(each) else each, np.float64) for each in (actual, expected)
+        np.asarray(each.detach() if torch.is_tensor(each) else each, np.float64)
+        for each in (actual, expected)
     )
     assert actual.shape == expected.shape
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
@@ -140,6 +141,12 @@ def state_of(model):
     """Everything about a model that explaining it must leave alone."""
     tensors = [*model.parameters(), *model.buffers()]
     return (
-        [(t.detach().float().numpy().tobytes(), t.stride(), t.requires_grad, t.grad, t._version) for t in tensors],
-        [(m.training, len(m._forward_hooks), len(m._forward_pre_hooks), set(vars(m))) for m in model.modules()],
+        [
+            (t.detach().float().numpy().tobytes(), t.stride(), t.requires_grad, t.grad, t._version)
+            for t in tensors
+        ],
+        [
+            (m.training, len(m._forward_hooks), len(m._forward_pre_hooks), set(vars(m)))
+            for m in model.modules()
+        ],
     )

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
+from frames import finished_frame
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
-
-from frames import finished_frame
 from models import Meter, assert_same_result, cnn, picture
+
 from xai_widget import Explorer, explain
 
 IMAGES = [picture(), picture(seed=1), picture(3, 12, 20, seed=2), picture(seed=3)]

@@ -5,10 +5,10 @@ import pytest
 import timm
 import torch
 import transformers as hf
+from models import BARE, autograd, distance, picture, seeded, with_trained_norms
 from PIL import Image
 from torch import nn
 
-from models import BARE, autograd, distance, picture, seeded, with_trained_norms
 from xai_widget import explain
 
 TRANSFORMER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 64}
@@ -18,7 +18,10 @@ PHOTOGRAPH = Image.fromarray((255 * picture(3, 90, 120)).byte().permute(1, 2, 0)
 class LinearProbe(nn.Module):
     def __init__(self):
         super().__init__()
-        self.backbone, self.head = hf.Dinov2Model(hf.Dinov2Config(**TRANSFORMER, patch_size=8)), nn.Linear(32, 4)
+        self.backbone, self.head = (
+            hf.Dinov2Model(hf.Dinov2Config(**TRANSFORMER, patch_size=8)),
+            nn.Linear(32, 4),
+        )
 
     def forward(self, x):
         return self.head(self.backbone(x).pooler_output)
@@ -27,10 +30,16 @@ class LinearProbe(nn.Module):
 MODELS = {
     "ViT": (lambda: timm.create_model("vit_tiny_patch16_224", img_size=64, depth=2), 4),
     "DeiT": (lambda: timm.create_model("deit_tiny_distilled_patch16_224", img_size=64, depth=2), 4),
-    "Swin": (lambda: timm.create_model("swin_tiny_patch4_window7_224", img_size=64, embed_dim=12, depths=(1,) * 4), 2),
+    "Swin": (
+        lambda: timm.create_model("swin_tiny_patch4_window7_224", img_size=64, embed_dim=12, depths=(1,) * 4),
+        2,
+    ),
     "ConvNeXt": (lambda: timm.create_model("convnext_atto", depths=(1, 1, 1, 1)), 2),
     "EfficientNet": (lambda: timm.create_model("test_efficientnet"), 2),
-    "Hugging Face ViT": (lambda: hf.ViTForImageClassification(hf.ViTConfig(**TRANSFORMER, intermediate_size=32)), 4),
+    "Hugging Face ViT": (
+        lambda: hf.ViTForImageClassification(hf.ViTConfig(**TRANSFORMER, intermediate_size=32)),
+        4,
+    ),
     "DINOv2": (LinearProbe, 8),
 }
 
@@ -68,7 +77,9 @@ def test_a_hugging_face_model_brings_its_processor_and_labels(smoothgrad, tmp_pa
         part.save_pretrained(tmp_path)
     model = hf.AutoModelForImageClassification.from_pretrained(tmp_path)
     tensor = processor(PHOTOGRAPH, return_tensors="pt").pixel_values[0]
-    assert distance(smoothgrad(model, PHOTOGRAPH, "yes"), autograd(lambda x: model(x).logits, tensor, 1)) < 1e-4
+    assert (
+        distance(smoothgrad(model, PHOTOGRAPH, "yes"), autograd(lambda x: model(x).logits, tensor, 1)) < 1e-4
+    )
     shown = explain(model, PHOTOGRAPH, **BARE, n_samples=1).image
     assert np.abs(shown.astype(int) - PHOTOGRAPH.resize((64, 64), Image.Resampling.BILINEAR)).max() <= 2
 

@@ -3,10 +3,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from models import Meter, cnn, distance, picture, randn
 from sklearn.metrics import average_precision_score
 from torch.nn import functional as F
 
-from models import Meter, cnn, distance, picture, randn
 from xai_widget import explain, normalization, normEnsembleXAI
 from xai_widget.ensemble.shares import merits, softmax
 
@@ -48,7 +48,12 @@ def test_no_metrics_means_no_scores_and_equal_shares(kind):
 
 def test_a_few_hundredths_move_the_shares_visibly():
     scores = [{"a": 0.72, "b": 0.50}, {"a": 0.70, "b": 0.53}]
-    assert softmax(merits(scores, {"a": 1, "b": 0}))[0] > 0.8 > 0.2 > softmax(merits(scores, {"a": 0, "b": 1}))[0]
+    assert (
+        softmax(merits(scores, {"a": 1, "b": 0}))[0]
+        > 0.8
+        > 0.2
+        > softmax(merits(scores, {"a": 0, "b": 1}))[0]
+    )
 
 
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=6), st.floats(0, 100))
@@ -62,8 +67,12 @@ def test_the_search_finds_a_mix_that_beats_every_member():
     halves[0, 16:48, 16:32] = halves[1, 16:48, 32:48] = 1
     mask, noise = halves.sum(0), picture(3, 64, 64, seed=3)
     members = {"left": halves[0] + noise[0] / 2, "right": halves[1] + noise[1] / 2, "noise": noise[2]}
-    result = explain(None, picture(3, 64, 64), masks=mask, methods=members, metric_weights={"localization": 1})
-    precision = {name: average_precision_score(mask.flatten(), m.flatten()) for name, m in result.maps.items()}
+    result = explain(
+        None, picture(3, 64, 64), masks=mask, methods=members, metric_weights={"localization": 1}
+    )
+    precision = {
+        name: average_precision_score(mask.flatten(), m.flatten()) for name, m in result.maps.items()
+    }
     assert precision.pop("ensemble") > 0.95 > 0.75 > max(precision.values())
     assert result.weights["noise"] < min(result.weights["left"], result.weights["right"])
     assert not result.verdict
@@ -79,7 +88,9 @@ def test_the_search_is_bounded_and_never_sees_an_image_that_scores_its_result():
 
     (result, searching), (_, plain) = forward_passes("optimized"), forward_passes("avg")
     assert 0 < len(searching) - len(plain) <= 18 * 6
-    afresh = explain(cnn(), IMAGE, methods={"same": result.maps["ensemble"]}, metric_weights={"faithfulness": 1})
+    afresh = explain(
+        cnn(), IMAGE, methods={"same": result.maps["ensemble"]}, metric_weights={"faithfulness": 1}
+    )
     assert result.scores["ensemble"] == pytest.approx(afresh.scores["same"], abs=1e-6)
     assert len(set(searching[-16:]) & set(searching[:-16])) == 0
 
@@ -95,7 +106,9 @@ def test_the_supervised_ensemble_learns_from_other_images_only():
     masks[::2, :8], masks[1::2, 8:] = 1, 1
     images, members = [IMAGE] * 12, {"hint": masks + 0.3 * randn(12, 16, 16).abs()}
     result = explain(None, images, masks=masks, methods=members, ensemble="supervised")
-    assert result.scores["ensemble"]["localization"] > 0.99 > 0.6 > result.baselines["mean_mask"]["localization"]
+    assert (
+        result.scores["ensemble"]["localization"] > 0.99 > 0.6 > result.baselines["mean_mask"]["localization"]
+    )
     masks[0] = 1 - masks[0]
     unaware = explain(None, images, masks=masks, methods=members, ensemble="supervised")
     assert np.array_equal(unaware.maps["ensemble"], result.maps["ensemble"])

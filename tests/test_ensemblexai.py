@@ -7,10 +7,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from models import distance, randn
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import KFold
 
-from models import distance, randn
 from xai_widget import autoweighted, metrics, normalization, normEnsembleXAI, supervisedXAI
 
 RECORDED = dict(np.load(Path(__file__).parent / "data/ensemblexai-values.npz"))
@@ -53,7 +53,9 @@ def test_results_do_not_depend_on_a_method_s_scale(exponent):
     scaled = STACK * torch.tensor([1, 10.0**exponent, 1]).view(3, 1, 1, 1)
     for name in normalization.__all__:
         assert distance(getattr(normalization, name)(scaled), getattr(normalization, name)(STACK)) < 1e-5
-    assert distance(autoweighted(scaled, [1, 2], None, SCORES), autoweighted(STACK, [1, 2], None, SCORES)) < 1e-5
+    assert (
+        distance(autoweighted(scaled, [1, 2], None, SCORES), autoweighted(STACK, [1, 2], None, SCORES)) < 1e-5
+    )
 
 
 def test_a_constant_method_adds_zeros():
@@ -64,7 +66,9 @@ def test_a_constant_method_adds_zeros():
 
 
 def test_median_iqr_pools_observations_and_keeps_the_shape():
-    low, median, high = np.quantile(STACK.transpose(0, 1).flatten(1), [0.25, 0.5, 0.75], 1)[..., None, None, None]
+    low, median, high = np.quantile(STACK.transpose(0, 1).flatten(1), [0.25, 0.5, 0.75], 1)[
+        ..., None, None, None
+    ]
     assert distance(normalization.median_iqr_normalize(STACK), (STACK.numpy() - median) / (high - low)) < 1e-6
 
 
@@ -74,7 +78,9 @@ def test_supervised_equals_refitting_each_fold(folds, shuffle, weighted):
     weights = np.linspace(0.5, 2, 7) if weighted else np.ones(7)
     x, y, expected = stack.flatten(1).numpy(), masks.flatten(1).numpy(), np.zeros((7, 16))
     for train, test in KFold(folds, shuffle=shuffle, random_state=3 if shuffle else None).split(x):
-        expected[test] = KernelRidge(kernel="polynomial").fit(x[train], y[train], weights[train]).predict(x[test])
+        expected[test] = (
+            KernelRidge(kernel="polynomial").fit(x[train], y[train], weights[train]).predict(x[test])
+        )
     actual = supervisedXAI(stack, masks, folds, weights if weighted else None, shuffle, 3)
     assert distance(actual.flatten(1), expected) < 1e-4
 
@@ -95,7 +101,9 @@ def test_stability_image_keeps_a_float_image_s_range():
 def test_stability_image_rounds_and_clamps_bytes():
     image = (randn(3, 8, 8) * 200 + 128).clamp(0, 255).round()
     _, copies = metrics.stability_image(lambda z: z, image, sigma=9, random_seed=0, return_noised_images=True)
-    assert all(torch.equal(copy, copy.round().clamp(0, 255)) and not torch.equal(copy, image) for copy in copies)
+    assert all(
+        torch.equal(copy, copy.round().clamp(0, 255)) and not torch.equal(copy, image) for copy in copies
+    )
 
 
 def test_consistency_image_compares_the_models_explanations():

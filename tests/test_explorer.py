@@ -9,9 +9,9 @@ import weakref
 
 import pytest
 import torch
-
 from frames import eventually, finished_frame, idle, record_frames, tile
 from models import BARE, Meter, assert_same_result, cnn, distance, picture, state_of
+
 from xai_widget import Explorer, explain
 
 IMAGE = picture()
@@ -27,7 +27,9 @@ def test_gives_the_numbers_of_explain(explorer):
     widget = explorer(cnn(), IMAGES, prefetch=True)
     assert_same_result(widget.wait(), explain(cnn(), IMAGE))
     widget.noise_level, widget.image_index, widget.metric_weights = 0.3, 2, {"stability": 1}
-    assert_same_result(widget.wait(), explain(cnn(), IMAGES[2], noise_level=0.3, metric_weights={"stability": 1}))
+    assert_same_result(
+        widget.wait(), explain(cnn(), IMAGES[2], noise_level=0.3, metric_weights={"stability": 1})
+    )
 
 
 @pytest.mark.parametrize("size", [16, 224])
@@ -53,19 +55,25 @@ def test_going_back_costs_nothing(explorer, meter):
 
 
 @pytest.mark.parametrize(
-    "change", [{"variant": "var"}, {"metric_weights": {"faithfulness": 0.1, "compactness": 1}}, {"ensemble": "max"}]
+    "change",
+    [{"variant": "var"}, {"metric_weights": {"faithfulness": 0.1, "compactness": 1}}, {"ensemble": "max"}],
 )
 def test_some_changes_redraw_while_the_model_is_blocked(explorer, meter, change):
     widget = explorer(meter.watch(cnn()), IMAGE)
     before, gradients = finished_frame(widget), meter.gradients
     meter.gate.clear()
     widget.set_state(change)
-    frame = eventually(lambda: (f := widget._frame)["settings"] != before["settings"] and f)
+    frame = eventually(
+        lambda: tile(f := widget._frame, "ensemble")["map"] != tile(before, "ensemble")["map"] and f
+    )
     meter.gate.set()
     assert [each["state"] for each in frame["tiles"][:-1]] == ["done"] * 3
     ensemble = tile(frame, "ensemble")
-    assert frame["busy"] and ensemble["map"] != tile(before, "ensemble")["map"]
-    assert ensemble["state"] == ("done" if "ensemble" in change else "partial") and "faithfulness" in ensemble["pending"]
+    assert frame["busy"]
+    assert (
+        ensemble["state"] == ("done" if "ensemble" in change else "partial")
+        and "faithfulness" in ensemble["pending"]
+    )
     assert_same_result(widget.wait(), explain(cnn(), IMAGE, **change))
     assert meter.gradients == gradients
 
@@ -102,7 +110,10 @@ def test_a_picture_is_sent_once(explorer):
     widget.variant = "var"
     finished_frame(widget)
     sent = [name for frame in later for name, picture in frame["pictures"].items() if picture]
-    assert len(sent) == len(set(sent)) and not {frames[0]["image"]["photo"], tile(frames[0], "gradcam")["map"]} & set(sent)
+    assert len(sent) == len(set(sent)) and not {
+        frames[0]["image"]["photo"],
+        tile(frames[0], "gradcam")["map"],
+    } & set(sent)
     widget._handle_custom_msg({"type": "ping", "frame": 0}, [])
     assert eventually(lambda: all(widget._frame["pictures"].values()))
 
@@ -134,7 +145,9 @@ def test_a_slow_member_does_not_hold_up_the_others(explorer):
 
     widget = explorer(cnn(), IMAGE, methods=[{"slow": slow}, "smoothgrad"])
     widget.noise_level = 0.3
-    frame = eventually(lambda: (f := widget._frame) and tile(f, "smoothgrad")["scores"].get("faithfulness") and f)
+    frame = eventually(
+        lambda: (f := widget._frame) and tile(f, "smoothgrad")["scores"].get("faithfulness") and f
+    )
     assert tile(frame, "slow")["state"] == "waiting" and tile(frame, "ensemble")["state"] == "partial"
     with pytest.raises(TimeoutError):
         widget.wait(0.01)

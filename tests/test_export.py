@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from models import assert_same_result, cnn, picture
 from PIL import Image
 from torchvision.transforms.functional import to_tensor
 
-from models import assert_same_result, cnn, picture
 from xai_widget import Result, explain
 
 VERSION_1 = Path(__file__).parent / "data/result-v1.npz"
@@ -91,7 +91,9 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
 
 def test_code_reproduces_the_widget_s_maps_in_the_user_s_own_names(tmp_path):
     for seed in range(2):
-        Image.fromarray((255 * picture(seed=seed)).byte().permute(1, 2, 0).numpy()).save(tmp_path / f"it's {seed}.png")
+        Image.fromarray((255 * picture(seed=seed)).byte().permute(1, 2, 0).numpy()).save(
+            tmp_path / f"it's {seed}.png"
+        )
     scope = {"net": cnn(), "prepare": to_tensor, "folder": tmp_path, "names": ["a", MARKUP], "text": MARKUP}
     exec(
         "from xai_widget import Explorer\n"

@@ -5,10 +5,10 @@ import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from models import distance, picture, randn, seeded, state_of, with_trained_norms
 from torch import nn
 from torch.nn import functional as F
 
-from models import distance, picture, randn, seeded, state_of, with_trained_norms
 from xai_widget.model.fast import rewrite
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
 from xai_widget.model.fast.winograd import WinogradConvolution
@@ -32,11 +32,25 @@ def test_winograd_equals_direct_convolution(batch, height, width, biased):
     assert distance(WinogradConvolution(weight, bias)(x), F.conv2d(x, weight, bias, padding=1)) < 1e-5
 
 
-@given(st.sampled_from([1, 3, 8, 64]), st.integers(1, 7), st.integers(1, 3), st.integers(0, 3), SIDES, SIDES, st.booleans())
+@given(
+    st.sampled_from([1, 3, 8, 64]),
+    st.integers(1, 7),
+    st.integers(1, 3),
+    st.integers(0, 3),
+    SIDES,
+    SIDES,
+    st.booleans(),
+)
 def test_convolutions(channels, size, stride, padding, height, width, depthwise):
-    conv = seeded(lambda: nn.Conv2d(channels, 64 if channels != 3 else 6, size, stride, padding, groups=channels if depthwise else 1))
+    conv = seeded(
+        lambda: nn.Conv2d(
+            channels, 64 if channels != 3 else 6, size, stride, padding, groups=channels if depthwise else 1
+        )
+    )
     conv.requires_grad_(False)
-    assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, channels, height + size, width + size))
+    assert_same_values_and_gradients(
+        FastConvolution(conv, None), conv, randn(2, channels, height + size, width + size)
+    )
 
 
 @pytest.mark.parametrize("size", range(1, 9))
@@ -73,7 +87,9 @@ def always_rewrite(monkeypatch):
 
 
 @pytest.mark.usefixtures("always_rewrite")
-@pytest.mark.parametrize("name", ["resnet18", "test_resnet", "test_efficientnet", "test_convnext", "test_nfnet", "test_vit"])
+@pytest.mark.parametrize(
+    "name", ["resnet18", "test_resnet", "test_efficientnet", "test_convnext", "test_nfnet", "test_vit"]
+)
 def test_timm_models_keep_their_gradients(name):
     model = with_trained_norms(seeded(lambda: timm.create_model(name, num_classes=3)))
     assert compare_with_autograd(model, 160 if name == "test_vit" else 64, tolerance=3e-3)
@@ -83,7 +99,12 @@ class Block(nn.Module):
     def __init__(self, body):
         super().__init__()
         self.conv, self.norm, self.other = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.BatchNorm2d(8)
-        self.relu, self.pool, self.head, self.body = nn.ReLU(True), nn.MaxPool2d(3, 2, 1), nn.Linear(8, 3), body
+        self.relu, self.pool, self.head, self.body = (
+            nn.ReLU(True),
+            nn.MaxPool2d(3, 2, 1),
+            nn.Linear(8, 3),
+            body,
+        )
 
     def forward(self, x):
         return self.head(self.body(self, x).tanh().mean((2, 3)))
@@ -120,7 +141,9 @@ def test_unusual_wiring_never_gives_a_wrong_gradient(name):
     [
         lambda module: module.register_forward_hook(lambda _, inputs, output: 2 * output),
         lambda module: module.register_forward_pre_hook(lambda _, inputs: inputs[0] + 1),
-        lambda module: module.register_full_backward_hook(lambda _, inputs, outputs: (inputs[0].clamp_min(0),)),
+        lambda module: module.register_full_backward_hook(
+            lambda _, inputs, outputs: (inputs[0].clamp_min(0),)
+        ),
     ],
 )
 def test_hooks_keep_their_effect(layer, hook):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from models import BARE, autograd, cnn, distance, picture
 from PIL import Image
 from torchvision.transforms import v2
 
-from models import BARE, autograd, cnn, distance, picture
 from xai_widget import explain
 
 PIXELS = (255 * picture(3, 20, 30)).byte().permute(1, 2, 0).numpy()
@@ -24,7 +24,15 @@ def explained(image, transform=TO_TENSOR, **keywords):
 def test_any_axis_order_gives_the_clean_form_s_result(smoothgrad, shape):
     model, image = cnn(shape[0]), picture(*shape)
     last = image.permute(1, 2, 0)
-    forms = [image, image[None], last, last[None].numpy(), image.double().numpy(), [image], image.requires_grad_()]
+    forms = [
+        image,
+        image[None],
+        last,
+        last[None].numpy(),
+        image.double().numpy(),
+        [image],
+        image.requires_grad_(),
+    ]
     forms += [image.detach().flip(2).numpy()[..., ::-1], *([image[0]] if shape[0] == 1 else [])]
     for form in forms:
         assert distance(smoothgrad(model, form, 1), autograd(model, image.detach(), 1)) < 1e-5
@@ -78,7 +86,10 @@ def test_a_dataset_is_read_lazily(explorer):
     dataset = Counting()
     result = explorer(cnn(), dataset, **BARE, image_index=500).wait()
     assert len(dataset.read) <= 9
-    assert distance(result.maps["smoothgrad"], explain(cnn(), picture(seed=500), **BARE).maps["smoothgrad"]) < 1e-5
+    assert (
+        distance(result.maps["smoothgrad"], explain(cnn(), picture(seed=500), **BARE).maps["smoothgrad"])
+        < 1e-5
+    )
 
 
 TURNS = {2: np.fliplr, 3: lambda a: np.rot90(a, 2), 4: np.flipud, 6: lambda a: np.rot90(a, -1), 8: np.rot90}

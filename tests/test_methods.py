@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 from captum import attr
-
 from models import Meter, Quadratic, autograd, cnn, distance, picture, randn, state_of
+
 from xai_widget import explain
 from xai_widget.saliency import blurred
 
@@ -31,7 +31,11 @@ def test_input_x_gradient_shares_the_gradient_s_pass():
 
 @pytest.mark.parametrize(
     ("kind", "baseline"),
-    [("zero", 0 * IMAGE), ("blur", blurred(IMAGE, 0.05)), ("darkest", IMAGE.amin((1, 2), True).expand(3, 16, 16))],
+    [
+        ("zero", 0 * IMAGE),
+        ("blur", blurred(IMAGE, 0.05)),
+        ("darkest", IMAGE.amin((1, 2), True).expand(3, 16, 16)),
+    ],
 )
 def test_integrated_gradients(kind, baseline):
     model, actual = cnn(), attribution("integrated_gradients", ig_steps=13, ig_baseline=kind)

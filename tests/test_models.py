@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 from captum.attr import LayerGradCam
+from models import BARE, Meter, Wrapped, autograd, cnn, distance, picture, seeded, state_of
 from torch import nn
 
-from models import BARE, Meter, Wrapped, autograd, cnn, distance, picture, seeded, state_of
 from xai_widget import SmoothGrad, explain
 
 IMAGE = picture()
@@ -67,7 +67,9 @@ def test_confidence_suits_the_task():
         (returning(lambda z: z.softmax(1)), None, logits.softmax(0)[1]),
         (returning(lambda z: z.log_softmax(1)), None, logits.softmax(0)[1]),
     ]:
-        assert explain(model, IMAGE, **BARE, target=1, task=task).confidence == pytest.approx(float(expected), 1e-4)
+        assert explain(model, IMAGE, **BARE, target=1, task=task).confidence == pytest.approx(
+            float(expected), 1e-4
+        )
 
 
 def test_a_regression_s_scores_do_not_depend_on_its_units():
@@ -113,7 +115,9 @@ def test_in_place_shared_and_frozen_layers(smoothgrad):
         maps = [explain(m, IMAGE, methods=["gradcam"], layer=layer, target=1) for m in (model, plain)]
         assert maps[0].errors == maps[1].errors and maps[0].maps.keys() == maps[1].maps.keys()
         assert all(distance(maps[0].maps[name], values) < 1e-5 for name, values in maps[1].maps.items())
-    expected = LayerGradCam(plain, plain.relu).attribute(IMAGE[None].requires_grad_(), 1, relu_attributions=True)
+    expected = LayerGradCam(plain, plain.relu).attribute(
+        IMAGE[None].requires_grad_(), 1, relu_attributions=True
+    )
     assert distance(explain(model, IMAGE, target=1).attributions["gradcam"], expected[0]) < 1e-5
 
 
@@ -126,7 +130,9 @@ def test_the_caller_s_autograd_mode_plays_no_part(smoothgrad, context):
     assert distance(smoothgrad(model, image, 1), GRADIENT) < 1e-5
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 0.01), (torch.bfloat16, 0.05), (torch.float64, 1e-5)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float16, 0.01), (torch.bfloat16, 0.05), (torch.float64, 1e-5)]
+)
 def test_other_precisions(smoothgrad, dtype, tolerance):
     actual = smoothgrad(cnn().to(dtype), IMAGE, 1, noise_level=0.2)
     assert distance(actual, NOISY) < tolerance and actual.dtype.itemsize >= 4

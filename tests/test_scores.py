@@ -5,11 +5,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from models import Quadratic, cnn, distance, picture, randn
 from scipy.ndimage import gaussian_filter
 from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score
 
-from models import Quadratic, cnn, distance, picture, randn
 from xai_widget import explain
 from xai_widget.model.randomness import normal_noise
 from xai_widget.saliency import blurred
@@ -26,7 +26,9 @@ def scores(maps, model=None):
 
 def test_the_blur_is_gaussian_and_keeps_its_edges_bright():
     plane = randn(40, 24).double().numpy()
-    smooth, weight = (gaussian_filter(each, 2.2, mode="constant", radius=8) for each in (plane, 0 * plane + 1))
+    smooth, weight = (
+        gaussian_filter(each, 2.2, mode="constant", radius=8) for each in (plane, 0 * plane + 1)
+    )
     assert distance(blurred(torch.from_numpy(plane), 0.055), smooth / weight) < 1e-6
 
 
@@ -35,7 +37,9 @@ def test_faithfulness_is_insertion_minus_deletion():
     gaps = []
     for count in range(16, 256, 32):
         top = torch.isin(torch.arange(256), order[:count]).view(16, 16)
-        kept, removed = model(torch.stack([IMAGE.where(top, faint), faint.where(top, IMAGE)])).softmax(1)[:, 1]
+        kept, removed = model(torch.stack([IMAGE.where(top, faint), faint.where(top, IMAGE)])).softmax(1)[
+            :, 1
+        ]
         gaps.append((kept - removed).item())
     assert abs(np.mean(gaps)) > 1e-4
     assert scores(MAPS)["a"]["faithfulness"] == pytest.approx((1 + np.mean(gaps)) / 2, abs=1e-6)

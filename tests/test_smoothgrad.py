@@ -4,8 +4,8 @@ import torch
 from captum.attr import NoiseTunnel, Saliency
 from hypothesis import given
 from hypothesis import strategies as st
-
 from models import BARE, Meter, Quadratic, Wrapped, autograd, cnn, distance, picture, randn, state_of
+
 from xai_widget import SmoothGrad, VanillaGradients, explain
 from xai_widget.methods.moments import Moments
 from xai_widget.model import network
@@ -35,7 +35,9 @@ def test_equals_the_moments_of_its_own_samples(count, level, variant, seed):
     assert distance(heatmap, (size - size.min()) / (size.max() - size.min())) < 1e-4
 
 
-@pytest.mark.parametrize(("variant", "kind"), list(zip(VARIANTS, ("smoothgrad", "smoothgrad_sq", "vargrad"), strict=True)))
+@pytest.mark.parametrize(
+    ("variant", "kind"), list(zip(VARIANTS, ("smoothgrad", "smoothgrad_sq", "vargrad"), strict=True))
+)
 def test_agrees_with_captum(variant, kind):
     model, image = cnn(), picture(3, 8, 8)
     torch.manual_seed(0)
@@ -132,7 +134,9 @@ def test_running_moments_equal_those_of_all_samples(sizes, offset):
 def test_the_error_estimate_matches_repeated_seeds(variant, count):
     model, image = cnn(activation=torch.nn.ReLU), picture()
     limit = SmoothGrad(model, 4000, variant=variant, seed=99)(image)[0]
-    results = [explain(model, image, **BARE, variant=variant, n_samples=count, seed=seed) for seed in range(10)]
+    results = [
+        explain(model, image, **BARE, variant=variant, n_samples=count, seed=seed) for seed in range(10)
+    ]
     actual = np.sqrt(np.mean([distance(each.attributions["smoothgrad"], limit) ** 2 for each in results]))
     assert np.mean([each.sampling_error for each in results]) == pytest.approx(actual, rel=0.15)
 

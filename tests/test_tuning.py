@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import torch
 from distributed import Client, LocalCluster
-
 from models import Meter, Wrapped, cnn, picture
+
 from xai_widget import evaluate, explain, tune
 from xai_widget.tuning.plan import NOISE_LEVELS, SAMPLE_COUNTS, Plan
 
@@ -60,7 +60,9 @@ def test_evaluate_gives_a_tidy_table_and_skips_a_bad_image():
     scores = table[table.image_index == 2].set_index(["method", "metric"]).score
     for method, metric in product(expected.scores, expected.settings.metric_weights):
         assert scores[method, metric] == pytest.approx(expected.scores[method][metric], abs=1e-6)
-    assert scores["centre baseline", "faithfulness"] == pytest.approx(expected.baselines["centre"]["faithfulness"])
+    assert scores["centre baseline", "faithfulness"] == pytest.approx(
+        expected.baselines["centre"]["faithfulness"]
+    )
 
 
 def test_an_interrupted_run_resumes_and_loses_nothing(tmp_path):
@@ -140,7 +142,9 @@ class Arrival:
 def test_a_cluster_gives_the_same_numbers_and_gets_the_model_once(client, tmp_path):
     model = cnn()
     model.arrival = Arrival(tmp_path)
-    pd.testing.assert_frame_equal(evaluate(model, IMAGES * 2, client=client, **QUICK), evaluate(cnn(), IMAGES * 2, **QUICK))
+    pd.testing.assert_frame_equal(
+        evaluate(model, IMAGES * 2, client=client, **QUICK), evaluate(cnn(), IMAGES * 2, **QUICK)
+    )
     assert [(tmp_path / str(pid)).read_text() for pid in client.run(os.getpid).values()] == ["x", "x"]
     there, here = tune(model, IMAGES, client=client, **GRID), tune(model, IMAGES, **GRID)
     assert there.best == here.best

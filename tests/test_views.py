@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from frames import finished_frame, show
 from hypothesis import given
 from hypothesis import strategies as st
-
-from frames import finished_frame, show
 from models import BARE, Meter, cnn, distance, picture, randn, state_of
+
 from xai_widget import explain, tune
 from xai_widget.widget.pictures import quantized
 
@@ -50,13 +50,17 @@ def test_a_page_of_a_thousand_images_costs_only_its_own(explorer):
 def test_the_sanity_check_exposes_a_method_that_ignores_the_weights(explorer):
     model = cnn()
     before = state_of(model)
-    widget = explorer(model, IMAGE, methods=["gradient", {"edges": lambda model, inputs, target: inputs.diff()}])
+    widget = explorer(
+        model, IMAGE, methods=["gradient", {"edges": lambda model, inputs, target: inputs.diff()}]
+    )
     result = widget.wait()
     gradient, edges = show(widget, tab="trust", sanity="on")["panel"]["sheet"]["rows"][-1]["cells"]
     assert gradient["tile"]["scores"]["similarity"] < 0.6
     assert edges["tile"]["scores"]["similarity"] == pytest.approx(1)
     widget.seed = 1
-    assert state_of(model) == before and distance(widget.wait().maps["gradient"], result.maps["gradient"]) == 0
+    assert (
+        state_of(model) == before and distance(widget.wait().maps["gradient"], result.maps["gradient"]) == 0
+    )
 
 
 def test_disagreement_is_the_spread_of_the_normalized_members(explorer):

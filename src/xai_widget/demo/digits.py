@@ -26,7 +26,11 @@ def cluttered_digits(count: int, seed: int = 0, *, training: bool = False) -> tu
             np.maximum(place, scrap, out=place)
         square = _square(random, _SIZE, _DIGIT)
         image[square], mask[square] = np.maximum(digit, np.minimum(image[square], 0.1)), digit > 0.25
-    return torch.from_numpy(images)[:, None], torch.from_numpy(masks), torch.from_numpy(data.target[part][chosen])
+    return (
+        torch.from_numpy(images)[:, None],
+        torch.from_numpy(masks),
+        torch.from_numpy(data.target[part][chosen]),
+    )
 
 
 def digit_model(steps: int = 400) -> nn.Module:
@@ -47,7 +51,9 @@ def digit_model(steps: int = 400) -> nn.Module:
 
 
 def _block(inputs: int, outputs: int, stride: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()
+    )
 
 
 def _square(random: np.random.Generator, within: int, side: int) -> tuple[slice, slice]:

@@ -1,11 +1,14 @@
 """The settings that a hand on the sliders is likely to ask for next."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from xai_widget.engine.job import Job
 from xai_widget.engine.request import Request
+from xai_widget.engine.search import score_first_round
 from xai_widget.engine.settings import Settings
 from xai_widget.methods.smoothgrad import N_SAMPLES, NOISE_LEVEL, VARIANT
+from xai_widget.metrics.registry import METRICS
 
 # Room for this many images' worth of arrays, or guesses would push out what the user has really seen.
 _IMAGES_OF_ROOM = 200
@@ -14,6 +17,12 @@ _IMAGES_OF_ROOM = 200
 def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], object]]:
     """A short list of requests, the likeliest first. `before` are the settings that the user came from."""
     settings, session = job.settings, job.session
+    if settings.ensemble == "optimized":
+        # With these at hand, lifting a weight off zero redraws the ensemble at once.
+        quick = [
+            name for name in settings.metric_weights if METRICS.get(name) and METRICS[name].needs != "model"
+        ]
+        yield partial(score_first_round, job, quick)
     if job.network is None or _IMAGES_OF_ROOM * job.sample().tensor.nbytes > session.cache.capacity:
         return
     if "smoothgrad" in settings.methods and settings.ensemble != "supervised":

@@ -67,6 +67,14 @@ class Search:
         return Recipe(tuple(shares), smoothing)
 
 
+def score_first_round(job: Job, metrics: list[str]) -> None:
+    """Ahead of a request that gives these metrics a weight."""
+    mixer = Mixer(job, job.members())
+    job.scores(
+        [partial(mixer.subject, recipe, "search") for recipe in _first_round(len(mixer.names))], metrics
+    )
+
+
 def _first_round(count: int) -> list[Recipe]:
     """All members together, each alone, and pairs; blurred and sharp."""
     members = range(count)

@@ -93,13 +93,14 @@ def tune(
         for round in range(plan.rounds):
             bar.update(len(errors))
             usable = [index for index in range(count) if index not in errors]
-            for index, outcome in run(partial(_scores, points=plan.points(round)), usable):
+            points = plan.points(round)
+            for index, outcome in run(partial(_scores, points=points), usable):
                 if isinstance(outcome, Exception):
                     errors[index] = outcome
                     plan.forget(index)
                     warnings.warn(f"Skipped {session.images.name(index)}: {describe(outcome)}", stacklevel=2)
                 else:
-                    plan.record(index, outcome)
+                    plan.record(index, dict(zip(points, outcome, strict=True)))
                 bar.update()
             if len(errors) == count:
                 raise errors[0]
@@ -111,5 +112,6 @@ def tune(
     )
 
 
-def _scores(job: Job, points: list[Point]) -> dict[Point, float]:
-    return finish(ImageScores(job, points).result)
+def _scores(job: Job, points: list[Point]) -> list[float]:
+    """Without the points, which Dask would send back as plain tuples."""
+    return list(finish(ImageScores(job, points).result).values())

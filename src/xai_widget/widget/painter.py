@@ -37,7 +37,7 @@ class Painter:
 
     def close(self, wait_seconds: float) -> None:
         self._thread.stop(wait_seconds)
-        self._painted = None
+        self._framer, self._painted, self._last = Framer(), None, None
 
     def _paint(self) -> float | None:
         agenda, started = self._agenda(), time.monotonic()
