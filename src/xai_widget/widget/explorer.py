@@ -1,6 +1,7 @@
 """The widget: settings as traits, and frames back to the browser."""
 
 import os
+import sys
 import threading
 import uuid
 import weakref
@@ -90,6 +91,9 @@ class Explorer(_SettingTraits):
             **session.settings, prefetch=prefetch, model_id=model_id, _schema=schema(session, model_id)
         )
         lifetime.hold_weakly(self)
+        # ipykernel 7.4 would route the browser's messages to the shell that last sent one. Our threads send
+        # as the main shell, so the sliders would wait behind a running cell.
+        self.comm._reply_subshell_for = None
         self._unattended = is_unattended()
         self._still = Still()
         self._session = session
@@ -134,7 +138,8 @@ class Explorer(_SettingTraits):
         self._shut_down(wait_seconds=2)
 
     def __del__(self) -> None:
-        self._shut_down(wait_seconds=0)
+        if not sys.is_finalizing():
+            self._shut_down(wait_seconds=0)
 
     def __repr__(self) -> str:
         return f"Explorer({', '.join(f'{name}={getattr(self, name)!r}' for name in ('noise_level', 'variant', 'n_samples'))})"

@@ -28,14 +28,18 @@ class Framer:
         self._survey: Survey | None = None
         self._session: object = None
 
+    def forget(self) -> None:
+        self._session = self._survey = None
+        self._album.turn_page()
+
     def frame(self, agenda: Agenda) -> Json:
         job = agenda.request.job
         # Read first: work that finishes while this frame is built must bring another.
         busy, failure = agenda.busy, agenda.outcome.failure
         if job.session is not self._session:
             # After a refresh, equal keys no longer mean equal maps.
-            self._session, self._survey = job.session, None
-            self._album.turn_page()
+            self.forget()
+            self._session = job.session
         try:
             self._survey = seen = survey(agenda.request, self._survey)
         except (Pending, Exception):

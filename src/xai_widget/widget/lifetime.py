@@ -63,3 +63,8 @@ def _release_previous_run(cell: Any) -> None:
         if any(value is widget for widget in released):
             del history[number]
             shell.drop_by_id({f"_{number}": value})
+    for recent in ("_", "__", "___"):
+        value = getattr(shell.displayhook, recent)
+        if any(value is widget for widget in released):
+            setattr(shell.displayhook, recent, "")
+            shell.drop_by_id({recent: value})

@@ -37,7 +37,8 @@ class Painter:
 
     def close(self, wait_seconds: float) -> None:
         self._thread.stop(wait_seconds)
-        self._framer, self._painted, self._last = Framer(), None, None
+        self._painted = self._last = None
+        self._framer.forget()
 
     def _paint(self) -> float | None:
         agenda, started = self._agenda(), time.monotonic()
