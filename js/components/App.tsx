@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useSnapshot, useWidth, type Widget, WidgetContext } from "../hooks";
+import { keyShield } from "../keys";
 import type { Link } from "../link";
 import { DEFAULT_LOOK } from "../look";
 import type { Frame } from "../protocol";
@@ -21,14 +22,6 @@ import { type Drawer, Toolbar } from "./Toolbar";
 
 const VIEWS = { sweep: SweepView, images: ImagesView, scores: ScoresView, trust: TrustView, tune: TuneView };
 const DRAWERS = { Methods: MethodsDrawer, Display: DisplayDrawer, Export: ExportDrawer };
-
-/** Notebooks take arrows and letters as commands. Running the cell and leaving it stay theirs. */
-function keepKeys(event: KeyboardEvent): void {
-  const runsCell =
-    event.key === "Enter" && (event.shiftKey || event.ctrlKey || event.metaKey || event.altKey);
-  const saves = event.key === "s" && (event.ctrlKey || event.metaKey);
-  if (!runsCell && !saves && event.key !== "Escape") event.stopPropagation();
-}
 
 export function App({ link }: { link: Link }) {
   const snapshot = useSnapshot(link);
@@ -55,14 +48,13 @@ export function App({ link }: { link: Link }) {
   const OpenDrawer = drawer && DRAWERS[drawer];
   const OtherView = view.tab !== "maps" && VIEWS[view.tab];
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: these handlers only shield and refresh the controls inside.
     <div
       ref={root}
       class="xai-widget"
       data-xai-theme={useTheme(connection === "offline")}
       data-lm-suppress-shortcuts
       aria-busy={hasKernel && (!snapshot.current || !!frame?.busy)}
-      onKeyDown={keepKeys}
+      {...keyShield}
       onPointerEnter={() => link.check()}
     >
       {!frame && !hasKernel ? (

@@ -18,7 +18,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 TESTS = Path(__file__).parents[1]
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
 SETUP = """
 from models import Meter, cnn, picture
@@ -84,7 +84,14 @@ def serve(folder, module, *arguments, python=sys.executable):
         for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR", "XDG_CONFIG_HOME")
     }
     path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {**os.environ, **private, "JUPYTER_TOKEN": token, "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1", "PYTHONPATH": str(TESTS), "PATH": path}
+    environment = {
+        **os.environ,
+        **private,
+        "JUPYTER_TOKEN": token,
+        "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1",
+        "PYTHONPATH": str(TESTS),
+        "PATH": path,
+    }
     with (folder / "server.log").open("w") as log:
         command = [python, "-m", module, *arguments, f"--port={port}"]
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)

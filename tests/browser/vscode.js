@@ -11,7 +11,11 @@ window.runInVsCode = async (token, code) => {
   const serverSettings = ServerConnection.makeSettings({ baseUrl: location.origin, token });
   const kernel = await new KernelManager({ serverSettings }).startNew({}, { commsOverSubshells: "disabled" });
   const node = document.querySelector("main");
-  const loader = { widgetsRegisteredInRequireJs: new Set(["anywidget"]), successHandler() {}, errorHandler: console.error };
+  const loader = {
+    widgetsRegisteredInRequireJs: new Set(["anywidget"]),
+    successHandler() {},
+    errorHandler: console.error,
+  };
   const manager = new window.vscIPyWidgets.WidgetManager(kernel, node, loader, () => {});
   window.kernel = kernel;
 
