@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := src/xai_widget/widget/static
 
-.PHONY: demo test lint bundle format chromium
+.PHONY: demo test benchmark lint bundle format chromium
 
 demo: .venv/demo
 	$(BIN)/python -m jupyterlab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
 test: lint chromium
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+benchmark: chromium
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 lint: .venv/test node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -151,3 +151,10 @@ def test_hooks_keep_their_effect(layer, hook):
     model.relu.inplace = False
     hook(getattr(model, layer))
     compare_with_autograd(model)
+
+
+@pytest.mark.usefixtures("always_rewrite")
+def test_a_layer_with_a_wrong_gradient_is_dropped(monkeypatch):
+    pull_back = FastConvolution.pull_back
+    monkeypatch.setattr(FastConvolution, "pull_back", lambda *arguments: pull_back(*arguments).roll(1, 3))
+    assert not compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES["plain"]))))

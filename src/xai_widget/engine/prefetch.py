@@ -35,8 +35,10 @@ def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], obje
         most = min(2 * settings.n_samples, int(N_SAMPLES.slider[1]))
         samples = [{"n_samples": most}] if most > settings.n_samples else []
         others = [name for name in VARIANT.choices if name != settings.variant and settings.n_samples > 1]
-        for changes in [*noise[:2], *samples, *noise[2:], *({"variant": name} for name in others)]:
-            yield Request(job.related(**changes)).maps
+        variants = [{"variant": name} for name in others]
+        # Gradients are the longer wait, and the ensemble has a stand-in meanwhile.
+        yield from (Request(job.related(**changes)).member_maps for changes in [*noise[:2], *samples])
+        yield from (Request(job.related(**changes)).maps for changes in [*noise[:2], *variants, *noise[2:]])
     if settings.image_index + 1 < len(session.images):
         following = job.related(image_index=settings.image_index + 1, target=None)
         yield Request(following).member_maps

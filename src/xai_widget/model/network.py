@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xai_widget.model.fast.layers import UnexpectedUse
+from xai_widget.model.fast.layers import Mismatch
 from xai_widget.model.fast.rewrite import faster_twin
 from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
@@ -21,7 +21,7 @@ from xai_widget.model.trace import Trace
 
 _MODEL_NOTE = "Raised by the model's forward pass."
 # Larger batches only lose time on a CPU, to page faults and cache misses.
-_CPU_BATCH_BYTES = 110 * 2**20
+_CPU_BATCH_BYTES = 80 * 2**20
 _MAX_BATCH = 256
 # TorchScript hides its activations; this many times the input is ResNet-50's.
 _UNSEEN_ACTIVATIONS = 150
@@ -232,7 +232,7 @@ class Network:
                 if _is_out_of_memory(error) and len(rows) > 1:
                     plan.batch_size = len(rows) // 2
                 elif plan.runner is not self.model and (
-                    isinstance(error, UnexpectedUse) or not raised_by_model(error)
+                    isinstance(error, Mismatch) or not raised_by_model(error)
                 ):
                     plan.runner = self.model
                 else:

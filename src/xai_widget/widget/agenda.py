@@ -55,7 +55,7 @@ class Agenda:
         ]
         self._has_thumbnails = False
         self._guesses: Iterator[Callable[[], object]] = (
-            likely_next(job, before and before.settings) if prefetch else iter(())
+            likely_next(job, before.settings if before else None) if prefetch else iter(())
         )
         self._guess: Callable[[], object] | None = None
 

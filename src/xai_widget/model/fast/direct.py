@@ -21,14 +21,22 @@ class PackedConvolution:
         self._weight = weight
         self._bias = bias
         self._geometry = (list(padding), list(stride), [1, 1], groups)
+        self._by_shape: dict[tuple[torch.Size, int], Tensor] = {}
+        self._by_layout: dict[bytes, Tensor] = {}
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        weight = self._weight
-        if not weight.is_mkldnn:
-            weight = torch.ops.mkldnn._reorder_convolution_weight(weight, *self._geometry, list(x.shape))
-            self._weight = weight
+        weight = self._packed_for(x.shape)
         return torch.ops.mkldnn._convolution_pointwise(x, weight, self._bias, *self._geometry, "none", [], "")
+
+    def _packed_for(self, shape: torch.Size) -> Tensor:
+        """The layout depends on batch size and threads, and a wrong one makes a call ten times slower."""
+        key = (shape, torch.get_num_threads())
+        if key not in self._by_shape:
+            packed = torch.ops.mkldnn._reorder_convolution_weight(self._weight, *self._geometry, list(shape))
+            layout = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            self._by_shape[key] = self._by_layout.setdefault(layout, packed)
+        return self._by_shape[key]
 
 
 class StemGradient:

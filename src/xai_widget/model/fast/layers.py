@@ -15,22 +15,40 @@ from xai_widget.model.fast.winograd import WinogradConvolution
 _WINOGRAD_CHANNELS = range(64, 257)
 
 
-class UnexpectedUse(Exception):
-    """The model used a folded convolution's output for something other than its batch norm."""
+class Mismatch(Exception):
+    """A stand-in's gradient is wrong, or the model used a folded convolution without its batch norm."""
 
 
 class _Affine(torch.autograd.Function):
-    """An affine map's gradient needs none of its input, so nothing is kept for the backward pass."""
+    """An affine map's gradient needs none of its input, so only a layer's first pass keeps any.
+
+    That pass checks the gradient against the values: for y = Ax + b, ⟨g, y⟩ = ⟨Aᵀg, x⟩ + ⟨g, b⟩.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: "FastConvolution | FastLinear") -> Tensor:
         ctx.layer, ctx.shape = layer, x.shape
         # Detached, since autograd refuses an in-place ReLU on a view made here.
-        return layer.apply(x.detach()).detach()
+        y = layer.apply(x.detach()).detach()
+        unchecked = ctx.needs_input_grad[0] and not layer.checked
+        ctx.witness = (_first(x).clone(), _first(y).clone()) if unchecked else None
+        return y
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return ctx.layer.pull_back(gradients[0], ctx.shape).detach(), None
+        pulled = ctx.layer.pull_back(gradients[0], ctx.shape).detach()
+        if ctx.witness:
+            x, y = ctx.witness
+            after, before = _first(gradients[0]), _first(pulled) * x
+            gap = (after * (y - ctx.layer.offset)).sum() - before.sum()
+            if not gap.abs() <= 1e-3 * ((after * y).norm() + before.norm()):
+                raise Mismatch
+            ctx.layer.checked = True
+        return pulled, None
+
+
+def _first(batch: Tensor) -> Tensor:
+    return batch[:1] if batch.ndim > 1 else batch
 
 
 class FastLinear:
@@ -38,6 +56,8 @@ class FastLinear:
 
     def __init__(self, linear: nn.Linear) -> None:
         self._weight, self._bias = linear.weight, linear.bias
+        self.offset = 0 if linear.bias is None else linear.bias
+        self.checked = False
 
     def __call__(self, x: Tensor) -> Tensor:
         return _Affine.apply(x, self)
@@ -63,6 +83,8 @@ class FastConvolution:
             self._weight, self._bias = nn.utils.fuse_conv_bn_weights(
                 conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
             )
+        self.offset = 0 if self._bias is None else self._bias[:, None, None]
+        self.checked = False
         size = conv.kernel_size
         self._keeps_size = (
             self._stride == (1, 1)
@@ -126,7 +148,7 @@ class _AlreadyNormalized:
             folded = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
             if all(a is b for a, b in zip(given, folded, strict=True)) and options["eps"] == norm.eps:
                 return args[0]._output
-        raise UnexpectedUse
+        raise Mismatch
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise UnexpectedUse
+        raise Mismatch
