@@ -44,12 +44,18 @@ def folder():
         widget = Explorer(model, path)
         while not (widget._frame and widget._frame["predictions"]):
             time.sleep(0.005)
-        yield Row("A folder of 10,000 images, to the first prediction", time.perf_counter() - started, None, 1)
+        yield Row(
+            "A folder of 10,000 images, to the first prediction", time.perf_counter() - started, None, 1
+        )
         widget.close()
 
 
 def soak():
-    model, images, choose = load_model("ResNet-18"), [load_image(96), load_image(96).flip(3)], random.Random(0)
+    model, images, choose = (
+        load_model("ResNet-18"),
+        [load_image(96), load_image(96).flip(3)],
+        random.Random(0),
+    )
     widget = Explorer(model, images, cache_bytes=32 * 2**20)
     values = {
         "noise_level": [stop / 40 for stop in range(1, 21)],

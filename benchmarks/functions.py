@@ -55,13 +55,18 @@ def stacks():
     torch.manual_seed(0)
     stack, scores = torch.randn(100, 5, 3, 224, 224), torch.rand(100, 5, 2)
     masks = (torch.rand(100, 224, 224) > 0.5).float()
-    calls = {f'`normEnsembleXAI`, "{kind}"': partial(normEnsembleXAI, stack, kind) for kind in ("avg", "max", "max_abs")}
+    calls = {
+        f'`normEnsembleXAI`, "{kind}"': partial(normEnsembleXAI, stack, kind)
+        for kind in ("avg", "max", "max_abs")
+    }
     calls["`autoweighted`"] = partial(autoweighted, stack, [1, 1], None, scores)
     one_mean, *ours = medians(partial(stack.mean, 1), *calls.values(), repeats=7)
     for name, time in zip(calls, ours, strict=True):
         yield Row(name, time / one_mean, None, 4 if "auto" in name else 1.5, "× `mean(1)`")
     for folds, target in ((3, 3), (20, 10)):
-        times = medians(*(partial(each, stack, masks, folds) for each in (supervisedXAI, peers.refit_each_fold)))
+        times = medians(
+            *(partial(each, stack, masks, folds) for each in (supervisedXAI, peers.refit_each_fold))
+        )
         yield Row(f"`supervisedXAI`, {folds} folds", *times, target)
 
 

@@ -58,7 +58,9 @@ def latency():
             time.sleep(4)
             for name, moves in CHANGES.items():
                 times = measure(islice(cycle(moves), 42), lambda: time.sleep(0.15))
-                yield Row(f"{name} to paint, {state}, 95th percentile", np.percentile(times, 95), None, 50, "ms")
+                yield Row(
+                    f"{name} to paint, {state}, 95th percentile", np.percentile(times, 95), None, 50, "ms"
+                )
         python(page, "0", "other.close()")
         fresh = [(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in range(1, 21) if stop not in (6, 7)]
 

@@ -31,7 +31,9 @@ def best_batch(model, image, n_samples):
     times = {}
     for batch in (size for size in (1, 2, 5, 10, 25, 50) if size <= n_samples):
         count = min(n_samples, max(10, batch))
-        times[batch] = min(seconds(partial(noise_tunnel, model, image, batch, count)) for _ in range(2)) / count
+        times[batch] = (
+            min(seconds(partial(noise_tunnel, model, image, batch, count)) for _ in range(2)) / count
+        )
         if times[batch] > 1.15 * min(times.values()):
             break
     return min(times, key=times.get)
@@ -52,7 +54,10 @@ def default_grid(model, image, batch):
         IntegratedGradients(model).attribute(image, target=target, n_steps=20, internal_batch_size=batch),
     ]
     size = image.shape[2:]
-    maps = [F.interpolate(a.detach().abs().mean(1, True).float(), size, mode="bilinear")[0, 0] for a in attributions]
+    maps = [
+        F.interpolate(a.detach().abs().mean(1, True).float(), size, mode="bilinear")[0, 0]
+        for a in attributions
+    ]
     members = torch.stack([(each - each.mean()) / each.std() for each in maps])
     member_ranks, faint = [rankdata(each) for each in maps], blurred(image, 0.05)
 
@@ -61,7 +66,9 @@ def default_grid(model, image, batch):
         thresholds = values.quantile(1 - (torch.arange(steps) + 0.5) / steps)
         top = (values > thresholds.view(-1, 1, 1, 1)).float()
         probes = torch.lerp(faint, image, torch.cat([top, 1 - top]))
-        kept, removed = torch.cat([model(rows).softmax(1)[:, target] for rows in probes.split(batch)]).chunk(2)
+        kept, removed = torch.cat([model(rows).softmax(1)[:, target] for rows in probes.split(batch)]).chunk(
+            2
+        )
         consistency = np.corrcoef([rankdata(values), *member_ranks])[0, 1:].mean()
         ordered = np.sort(values - values.min(), None)
         compactness = (np.linspace(-1, 1, len(ordered)) * ordered).sum() / ordered.sum()
@@ -70,7 +77,9 @@ def default_grid(model, image, batch):
     groups = [list(group) for count in (1, 2, 3) for group in combinations(range(3), count)]
     mixes = [blurred(members[group].mean(0), sigma) for group in groups for sigma in (0, 0.03)]
     centre = max(mixes, key=partial(scores, steps=3))
-    ensemble = max([centre, *(centre.lerp(member, 1 / 3) for member in members)], key=partial(scores, steps=3))
+    ensemble = max(
+        [centre, *(centre.lerp(member, 1 / 3) for member in members)], key=partial(scores, steps=3)
+    )
     return [scores(each, 8) for each in (*maps, ensemble, torch.rand(size), centred_blob(*size))]
 
 

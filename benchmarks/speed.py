@@ -8,7 +8,9 @@ from functions import cold, grid, imports, stacks
 from latency import latency
 from walk import walk
 
-GROUPS = {group.__name__: group for group in (cold, grid, walk, latency, stacks, imports, folder, memory, soak)}
+GROUPS = {
+    group.__name__: group for group in (cold, grid, walk, latency, stacks, imports, folder, memory, soak)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - GROUPS.keys():

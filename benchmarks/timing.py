@@ -57,7 +57,9 @@ def load_model(name):
         # Its time does not depend on its weights.
         return timm.create_model("vit_base_patch16_224").eval()
     blocks = [(nn.Conv2d(a, b, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for a, b in ((3, 16), (16, 32))]
-    return nn.Sequential(*blocks[0], *blocks[1], nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(512, 10)).eval()
+    return nn.Sequential(
+        *blocks[0], *blocks[1], nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(512, 10)
+    ).eval()
 
 
 def load_image(size=224):

@@ -34,7 +34,9 @@ def waits(model, image, thought):
 
     def shows(name, value, tiles):
         frame = widget._frame
-        return frame["settings"][name] == value and all(tile["state"] == "done" for tile in frame["tiles"][tiles])
+        return frame["settings"][name] == value and all(
+            tile["state"] == "done" for tile in frame["tiles"][tiles]
+        )
 
     widget.observe(notify, "_frame")
     widget.wait()
@@ -57,5 +59,7 @@ def walk():
         settings |= {} if name == "metric_weights" else {name: value}
         peer += seconds(partial(peers.rerun_cell, model, image, batch, **settings))
     for thought, target in ((2, 10), (0, 4)):
-        for what, total in zip(("methods' maps", "optimized ensemble too"), waits(model, image, thought), strict=True):
+        for what, total in zip(
+            ("methods' maps", "optimized ensemble too"), waits(model, image, thought), strict=True
+        ):
             yield Row(f"Walk with {thought} s of thought: wait for the {what}", total, peer, target)

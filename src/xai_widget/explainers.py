@@ -33,10 +33,10 @@ Array = NDArray[np.floating]
 
 
 class SmoothGrad:
-    """The mean ("standard"), mean square ("squared") or variance ("var") of gradients at noisy copies of an image.
+    """The mean ("standard"), mean square ("squared") or variance ("var") of gradients at noisy copies.
 
-    The noise has σ = `noise_level` × (max − min of the image). Without a `seed`, each call draws one from torch's
-    global generator. `transform`, `output` and `task` are those of `explain`.
+    The noise has σ = `noise_level` × (max − min of the image). Without a `seed`, each call draws one from
+    torch's global generator. `transform`, `output` and `task` are those of `explain`.
     """
 
     def __init__(

@@ -45,8 +45,8 @@ def as_stack(values: Any, name: str) -> Tensor:
     tensor = as_tensor(values, name)
     if tensor.ndim not in (3, 4, 5) or tensor.numel() == 0:
         raise ValueError(
-            f"{name} must have shape (observations, explanations, C, H, W), (explanations, C, H, W) or (C, H, W); "
-            f"got {tuple(tensor.shape)}"
+            f"{name} must have shape (observations, explanations, C, H, W), (explanations, C, H, W) "
+            f"or (C, H, W); got {tuple(tensor.shape)}"
         )
     return tensor[(None,) * (5 - tensor.ndim)]
 

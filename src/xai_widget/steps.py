@@ -1,8 +1,8 @@
 """Computation in small, resumable steps.
 
 Code asks a `Store` for values as if they existed. Where one is missing, `Pending` is raised with the step
-that brings it nearer. A driver runs that step and asks again; a viewer only notes what is missing. All progress
-lives in the cache, so abandoning a request between steps loses nothing.
+that brings it nearer. A driver runs that step and asks again; a viewer only notes what is missing. All
+progress lives in the cache, so abandoning a request between steps loses nothing.
 """
 
 import dataclasses

@@ -153,7 +153,8 @@ def python(page, expression, setup=""):
     """The value of an expression in the open notebook's kernel, through JSON."""
     script = """async ([code, value]) => {
         const kernel = window.kernel ?? jupyterapp.shell.currentWidget.sessionContext.session.kernel;
-        return (await kernel.requestExecute({ code, store_history: false, user_expressions: { value } }).done).content;
+        const request = { code, store_history: false, user_expressions: { value } };
+        return (await kernel.requestExecute(request).done).content;
     }"""
     reply = page.evaluate(script, [setup, f"__import__('json').dumps({expression}).encode().hex()"])
     value = reply.get("user_expressions", {}).get("value", reply)

@@ -19,7 +19,5 @@ def model_and_images() -> tuple[Any, Any]:
         return timm.create_model("resnet18.a1_in1k", pretrained=True), PHOTOGRAPHS
     except Exception as error:
         # The hub's client raises its own errors and those of its HTTP library, which share no base.
-        print(
-            f"The model hub cannot be reached ({type(error).__name__}). Training a small CNN on digits instead."
-        )
+        print(f"The model hub cannot be reached ({type(error).__name__}). Training a small CNN on digits.")
         return digit_model(), cluttered_digits(8)[0]

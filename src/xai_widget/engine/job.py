@@ -145,7 +145,7 @@ class Job:
         return contained(lambda: self.session.metrics[metric].measure(subject()))
 
     def scores(self, subjects: Sequence[Callable[[], Subject]], metrics: list[str]) -> list[dict[str, float]]:
-        """For each subject, the scores that could be measured. One metric at a time, so their passes share batches."""
+        """Each subject's measurable scores. One metric at a time, so that their passes share batches."""
         found = iter(
             gather(partial(self.score, subject, metric) for metric in metrics for subject in subjects)
         )

@@ -29,7 +29,7 @@ def _weights(holder: Any) -> list[torch.Tensor]:
 
 
 def randomize(holder: Any, share: float, seed: int) -> None:
-    """Replace the last `share` of the weight matrices and kernels, at least one, by noise of their own size."""
+    """Replace the last `share` of the matrices and kernels, at least one, by noise of their own size."""
     weights = _weights(holder)
     with torch.no_grad():
         for depth, weight in enumerate(weights[::-1][: max(1, math.ceil(share * len(weights)))]):

@@ -31,7 +31,7 @@ class Session:
     def __init__(
         self, model: Any, images: Any, keywords: Mapping[str, Any], *, share_weights: bool = False
     ) -> None:
-        """`keywords` holds `SOURCES` and the first settings. Only a caller that blocks may share the weights."""
+        """`keywords` holds `SOURCES` and the first settings. Only a blocking caller may share weights."""
         _refuse_unknown(keywords)
         get = keywords.get
         self.cache = Cache(_CACHE_BYTES.check(get("cache_bytes", DEFAULT_CACHE_BYTES)))

@@ -16,7 +16,8 @@ def ensemble_score(weights: Any, metrics_scores: Any) -> Tensor:
     scores = require_finite(as_tensor(metrics_scores, "metrics_scores"), "metrics_scores")
     if scores.shape[:1] != factors.shape:
         raise ValueError(
-            f"metrics_scores must have one entry for each of {len(factors)} weights, got {tuple(scores.shape)}"
+            f"metrics_scores must have one entry for each of {len(factors)} weights, "
+            f"got {tuple(scores.shape)}"
         )
     return torch.tensordot(factors.to(scores), scores, 1)
 
@@ -44,8 +45,8 @@ def autoweighted(
     cancelled = totals.abs() <= 1e-12 * scores.abs().sum(1, keepdim=True)
     if cancelled.any():
         raise ValueError(
-            f"The weighted scores of observation {int(cancelled.nonzero()[0, 0])} sum to zero, so it has no weighted "
-            "mean. Check metric_weights and the metrics' values."
+            f"The weighted scores of observation {int(cancelled.nonzero()[0, 0])} sum to zero, "
+            "so it has no weighted mean. Check metric_weights and the metrics' values."
         )
     # The z-score folds into one factor per explanation, so the normalized stack is never built.
     factors = scores / totals * torch.where(std > 0, 1 / std, 0)
@@ -66,8 +67,8 @@ def _metric_values(
         values = checked(precomputed, "precomputed_metrics", "observations, explanations, metrics")
         if values.shape[:2] != stack.shape[:2]:
             raise ValueError(
-                f"precomputed_metrics must have shape ({len(stack)}, {stack.shape[1]}, metrics) to match inputs, "
-                f"got {tuple(values.shape)}"
+                f"precomputed_metrics must have shape ({len(stack)}, {stack.shape[1]}, metrics) "
+                f"to match inputs, got {tuple(values.shape)}"
             )
         return values
     if not isinstance(metrics, (list, tuple)) or not metrics or not all(map(callable, metrics)):

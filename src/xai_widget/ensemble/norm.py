@@ -26,7 +26,8 @@ def normEnsembleXAI(inputs: Any, aggregating_func: str | Callable[[Tensor], Tens
     if aggregating_func not in AGGREGATIONS:
         error = ValueError if isinstance(aggregating_func, str) else TypeError
         raise error(
-            f"aggregating_func must be a callable or one of {', '.join(AGGREGATIONS)}, not {aggregating_func!r}"
+            f"aggregating_func must be a callable or one of {', '.join(AGGREGATIONS)}, "
+            f"not {aggregating_func!r}"
         )
     result = stack.new_empty((len(stack), *stack.shape[2:]))
     step = max(1, _CHUNK_ELEMENTS // stack[0].numel())

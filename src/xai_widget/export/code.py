@@ -1,6 +1,6 @@
 """Python that reproduces a result.
 
-A reference says how code gets at an argument: {"value": literal}, or {"variable": name} with an optional "key".
+A reference leads code to an argument: {"value": literal}, or {"variable": name} with an optional "key".
 References are data, so nothing in a label, a path or a saved file can become code.
 """
 

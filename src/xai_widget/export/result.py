@@ -79,7 +79,7 @@ class Result:
         scores: bool = True,
         columns: int | None = None,
     ) -> "NotebookFigure":
-        """The image and its maps, or those named. Colours stop at `percentile`; `top` keeps that percentage."""
+        """The image and all or some maps. Colours stop at `percentile`; `top` keeps that percentage."""
         from xai_widget.export.figure import grid_figure
         from xai_widget.export.look import Look
 

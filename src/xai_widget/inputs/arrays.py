@@ -25,7 +25,7 @@ def to_tensor(values: Any) -> Tensor:
 
 
 def own_copy(images: Any) -> Any:
-    """Arrays in memory are copied, so that a later cell cannot change them. Large batches stay where they are."""
+    """Copies arrays, so that a later cell cannot change them. Large batches stay where they are."""
     items = list(images) if isinstance(images, (list, tuple)) else [images]
     if sum(item.nbytes for item in items if isinstance(item, (Tensor, np.ndarray))) > _MAX_COPIED_BYTES:
         return images

@@ -118,7 +118,8 @@ class Images:
         if hasattr(images, "__getitem__") and hasattr(images, "__len__"):
             return images
         raise TypeError(
-            f"images must be a tensor, array, PIL image, path, folder, list or Dataset, not {type(images).__name__}"
+            "images must be a tensor, array, PIL image, path, folder, list or Dataset, "
+            f"not {type(images).__name__}"
         )
 
     def _source(self, index: int) -> Image.Image | Tensor:
@@ -214,8 +215,8 @@ def _is_photograph(item: Any) -> bool:
 def _photograph(pixels: Tensor) -> Image.Image:
     if pixels.dtype not in (torch.uint8, torch.uint16) or len(pixels) > 4:
         raise ValueError(
-            f"An integer image must be uint8 or uint16 with 1 to 4 channels, not {pixels.dtype} with {len(pixels)}. "
-            "Pass anything else as a preprocessed float tensor."
+            "An integer image must be uint8 or uint16 with 1 to 4 channels, "
+            f"not {pixels.dtype} with {len(pixels)}. Pass anything else as a preprocessed float tensor."
         )
     values = pixels.cpu().numpy().transpose(1, 2, 0)
     values = values if values.dtype == np.uint8 else np.rint(values / 257).astype(np.uint8)

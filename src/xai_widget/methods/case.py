@@ -20,7 +20,7 @@ NUDGE = 0.02
 
 
 class Pace:
-    """Keeps steps short enough for a new request to be answered at once. Without a limit, batches are full."""
+    """Keeps steps short, so that a new request is answered at once. Without a limit, batches are full."""
 
     def __init__(self, step_seconds: float | None = None) -> None:
         self.step_seconds = step_seconds
@@ -72,7 +72,7 @@ class Case:
         reading: Hashable = None,
         resumable: bool = False,
     ) -> Attribution:
-        """`finish` of the moments of the stream's first `count` samples. `reading` names what `finish` does."""
+        """`finish` of the moments of the stream's first `count` samples. `reading` identifies `finish`."""
 
         def attribution(moments: Moments) -> Attribution:
             return Attribution((*self.key, stream, moments.count, reading), finish(moments))

@@ -63,7 +63,8 @@ def _call(explainer: Any, model: Any, inputs: Tensor, target: int, flat_output: 
     ]
     if required:
         raise TypeError(
-            f"{type(explainer).__name__}.attribute also needs {', '.join(required)}. Pass a function that supplies it: "
+            f"{type(explainer).__name__}.attribute also needs {', '.join(required)}. "
+            "Pass a function that supplies it: "
             "lambda model, inputs, target: explainer.attribute(inputs, target=target, ...)"
         )
     return explainer.attribute(inputs, target=None if flat_output else target)

@@ -20,7 +20,7 @@ def advance(
     checkpoint_every: int | None = None,
     with_errors: bool = False,
 ) -> Iterator[Moments]:
-    """Take the samples up to `stop` as one batch. Yields the moments at each checkpoint on the way and at the end."""
+    """Take the samples up to `stop` as one batch. Yields the moments at each checkpoint and at the end."""
     start = moments.count if moments else 0
     batch, factors = points(range(start, stop))
     gradients, logits = network.gradients(batch, target)

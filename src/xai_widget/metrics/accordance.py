@@ -41,7 +41,8 @@ def spread_over_channels(values: Any, name: str, like: Tensor, like_name: str) -
     flat = (len(like), *like.shape[2:])
     if shaped.shape not in (like.shape, (flat[0], 1, *flat[1:])):
         raise ValueError(
-            f"{name} must have shape {flat} or {tuple(like.shape)} to match {like_name}, got {tuple(tensor.shape)}"
+            f"{name} must have shape {flat} or {tuple(like.shape)} to match {like_name}, "
+            f"got {tuple(tensor.shape)}"
         )
     return shaped.to(like.device).expand_as(like)
 

@@ -1,4 +1,4 @@
-"""Compactness: the Gini index of the map (Chalasani et al., 2020), Σ (2i − n − 1) vᵢ / (n Σ v) for sorted v."""
+"""Compactness: the Gini index (Chalasani et al., 2020), Σ (2i − n − 1) vᵢ / (n Σ v) for sorted v."""
 
 import numpy as np
 

@@ -12,7 +12,7 @@ from xai_widget.saliency import unit_range
 
 
 def custom_metric(name: str, function: Callable[..., Any], model: Any) -> Metric:
-    """`function(model, inputs, target, saliency)` gets an (H, W) array in [0, 1] and returns a score in [0, 1]."""
+    """`function(model, inputs, target, saliency)` takes an (H, W) array and gives a score, both in [0, 1]."""
     if not callable(function):
         raise TypeError(f"metrics[{name!r}] must be a function (model, inputs, target, saliency) -> score")
     own_function, own_model = private_copy([function, model], frozen=False)

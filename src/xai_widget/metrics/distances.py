@@ -34,7 +34,7 @@ def consistency_image(
     explanator: Explanator,
     **kwargs: Any,
 ) -> float:
-    """`consistency` of `explanator(transform(image), model, **kwargs)` over the models and their transforms."""
+    """`consistency` of `explanator(transform(image), model, **kwargs)` over pairs of model and transform."""
     if len(models) != len(transforms):
         raise ValueError(
             f"transforms must have one entry for each of {len(models)} models, got {len(transforms)}"
@@ -55,7 +55,8 @@ def stability(
     others = checked(images_to_compare, "images_to_compare", "images, C, H, W").to(centre.device)
     if others.shape[1:] != centre.shape:
         raise ValueError(
-            f"images_to_compare must hold images of shape {tuple(centre.shape)}, got {tuple(others.shape[1:])}"
+            f"images_to_compare must hold images of shape {tuple(centre.shape)}, "
+            f"got {tuple(others.shape[1:])}"
         )
     distances = _distance(others, centre)
     near = distances <= epsilon

@@ -30,7 +30,7 @@ SEARCHED = Removal((0.125, 0.375, 0.625), 0.04)
 
 
 def top_pixels(values: Tensor, fractions: Sequence[float]) -> Tensor:
-    """(fractions, H, W) in [0, 1]. Pixels tied at the threshold fade together, so their order plays no part."""
+    """(fractions, H, W) in [0, 1]. Pixels tied at the threshold fade together, whatever their order."""
     ordered = np.sort(values.numpy(), axis=None)
     masks = []
     for fraction in fractions:
@@ -96,7 +96,7 @@ class _Probe:
 
 
 def curves(subject: Subject) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The insertion and the deletion curve. An output that is no probability is scaled to their joint range."""
+    """Insertion and deletion. An output that is no probability is scaled to their joint range."""
     removal = SEARCHED if subject.role == "search" else SHOWN
     case = subject.case()
     key = (case.key, subject.key, removal)

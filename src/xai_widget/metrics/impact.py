@@ -37,7 +37,7 @@ def confidence_impact_ratio(
     replace_value: float = 0,
     compare_to: str = "same_prediction",
 ) -> float:
-    """The mean fall of the top probability: to that class's new one, or with "new_prediction" to the new top."""
+    """The mean fall of the top probability: to that class's new one or, if asked, to the new top."""
     if compare_to not in ("same_prediction", "new_prediction"):
         raise ValueError(f'compare_to must be "same_prediction" or "new_prediction", not {compare_to!r}')
     before, after = _predictions(

@@ -23,7 +23,7 @@ class NotMeasurable(ValueError):
 
 @dataclass(frozen=True)
 class Subject:
-    """A map to score. Everything is lazy, since most scores come from the cache; calls may raise `Pending`."""
+    """A map to score. It is lazy, since most scores come from the cache; calls may raise `Pending`."""
 
     store: Store
     key: Hashable
@@ -42,7 +42,7 @@ class Subject:
         return self.store.step((self.key, self.role, *key), compute)
 
     def pixels(self, plane: Tensor | NDArray[np.bool_]) -> NDArray[np.float32]:
-        """A flat array. A search sees the dark squares of a chequerboard, and its result is scored on the light."""
+        """Flat. A search sees a chequerboard's dark squares, and its result is scored on the light."""
         values = unit_range(plane).numpy() if isinstance(plane, Tensor) else plane.astype(np.float32)
         if self.role == "plain":
             return values.ravel()

@@ -175,7 +175,7 @@ def _as_rows(output: Tensor, count: int) -> Tensor:
     squeezed = count == 1 and output.ndim <= 1
     if not squeezed and (output.shape[:1] != (count,) or sum(size > 1 for size in output.shape[1:]) > 1):
         raise ValueError(
-            f"The model returned shape {tuple(output.shape)} for {count} image(s); expected (images, classes). "
-            "Pass output=<function> to reduce it to that."
+            f"The model returned shape {tuple(output.shape)} for {count} image(s); "
+            "expected (images, classes). Pass output=<function> to reduce it to that."
         )
     return output.reshape(count, -1)

@@ -35,7 +35,7 @@ def modules_in(holder: Any, depth: int = _WRAPPER_DEPTH) -> Iterator[nn.Module]:
 
 
 def named_modules_in(holder: Any) -> dict[str, nn.Module]:
-    """Every module by its dotted name. Where a function uses several models, each name starts with a number."""
+    """Every module by its dotted name. If a function uses several models, names start with a number."""
     roots = list(dict.fromkeys(modules_in(holder)))
     prefixes = [""] if len(roots) == 1 else map(str, range(len(roots)))
     return {

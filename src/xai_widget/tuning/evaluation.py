@@ -29,7 +29,7 @@ def evaluate(
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A table of image, method, metric, score and image_index, for each method, the ensemble and the baselines.
+    """A table of image, method, metric, score and image_index, for members, ensemble and baselines.
 
     Takes the keywords of `explain`. What failed is warned of, and listed in the table's `attrs["errors"]`.
     """

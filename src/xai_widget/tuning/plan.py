@@ -34,7 +34,7 @@ class Trial:
 
 
 class Plan:
-    """Round one scores every noise level with the fewest samples. Round two extends the best levels' streams."""
+    """Round one scores every noise level with the fewest samples. Round two extends the best streams."""
 
     def __init__(
         self,

@@ -77,7 +77,8 @@ def tune(
     """
     if fixed := sorted(settings.keys() & {*Point._fields, "image_index"}):
         raise TypeError(
-            f"tune searches all images and takes lists to try, not {fixed[0]}: noise_levels, variants, sample_counts"
+            f"tune takes no {fixed[0]}. It searches all images, over the lists "
+            "noise_levels, variants and sample_counts."
         )
     plan = Plan(noise_levels, variants, sample_counts)
     if metric_weights is None:

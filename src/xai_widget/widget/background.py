@@ -10,7 +10,7 @@ _running: set["Background"] = set()
 
 
 class Background:
-    """After a `poke`, calls `work` until it returns None. A number asks for the next call within that many seconds."""
+    """After a `poke`, calls `work` until it returns None. A number is the seconds until the next call."""
 
     def __init__(
         self, name: str, work: Callable[[], float | None], prepare: Callable[[], None] | None = None

@@ -52,9 +52,10 @@ _SettingTraits: Any = type(
 
 
 class Explorer(_SettingTraits):
-    """Heatmaps of `model` on `images` that follow the sliders. Every setting of `explain` is a keyword and a trait.
+    """Heatmaps of `model` on `images` that follow the sliders.
 
-    It explains the weights that the model has now, until `refresh()`.
+    Every setting of `explain` is a keyword and a trait. It explains the weights that the model has now,
+    until `refresh()`.
     """
 
     _esm = traitlets.Unicode((_STATIC / "index.js").read_text("utf-8")).tag(sync=True)
@@ -80,7 +81,7 @@ class Explorer(_SettingTraits):
         prefetch: bool = True,
         **settings: Any,
     ) -> None:
-        # Guards the traits: the browser's messages, the user's cells and the painter each have their own thread.
+        # Guards the traits: the browser's messages, the user's cells and the painter each have a thread.
         self._lock = threading.RLock()
         self._model = model
         self._keywords = {"masks": masks, "labels": labels, "transform": transform, **settings}
@@ -142,7 +143,8 @@ class Explorer(_SettingTraits):
             self._shut_down(wait_seconds=0)
 
     def __repr__(self) -> str:
-        return f"Explorer({', '.join(f'{name}={getattr(self, name)!r}' for name in ('noise_level', 'variant', 'n_samples'))})"
+        shown = (f"{name}={getattr(self, name)!r}" for name in ("noise_level", "variant", "n_samples"))
+        return f"Explorer({', '.join(shown)})"
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """Takes the browser's changes together or not at all."""

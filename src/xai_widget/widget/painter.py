@@ -1,4 +1,4 @@
-"""The thread that turns progress into frames. Apart from the worker, so that a redraw never waits for a batch."""
+"""The thread that turns progress into frames. It is not the worker, so a redraw never waits for a batch."""
 
 import functools
 import time

@@ -19,7 +19,7 @@ LARGE, SMALL, THUMBNAIL = 512, 224, 96
 
 
 def quantized(values: Tensor, longest: int, signed: bool = False) -> Picture:
-    """One byte a pixel, on a power scale that gives the values below the 99th percentile most of the levels."""
+    """One byte a pixel, on a power scale that spends most levels below the 99th percentile."""
     plane = resized(values, _fitted(values.shape, longest)).numpy()
     sizes = np.abs(plane) if signed else plane
     low, high = 0.0 if signed else float(sizes.min()), float(sizes.max())
@@ -48,7 +48,7 @@ def _fitted(size: tuple[int, ...], longest: int) -> tuple[int, int]:
 
 
 class Album:
-    """The pictures of one frame, by id. A picture that the last frame had keeps its id and is not encoded again."""
+    """The pictures of one frame, by id. One that the last frame had keeps its id and is not encoded again."""
 
     def __init__(self) -> None:
         self._ids = count()

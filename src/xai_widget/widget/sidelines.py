@@ -11,7 +11,7 @@ _AT_ONCE = 3
 
 
 class SideThreads:
-    """A call pauses at its checkpoints while the worker has urgent steps, and ends there once it is unwanted."""
+    """A call pauses at its checkpoints while the worker has urgent steps, and ends once it is unwanted."""
 
     def __init__(self, on_finished: Callable[[], None]) -> None:
         self._on_finished = on_finished

@@ -22,7 +22,7 @@ _QUIET_SECONDS = 2.5
 
 
 def is_unattended() -> bool:
-    """Whether a program such as nbclient runs this cell, with nobody watching. Voilà runs cells for a browser."""
+    """Whether a program such as nbclient runs this cell, with nobody watching. Voilà has a viewer."""
     return (
         current_message().get("content", {}).get("allow_stdin") is False
         and "VOILA_KERNEL_ID" not in os.environ
