@@ -15,8 +15,10 @@ COLD = [
     ("ResNet-18", 96, 50, 1),
     ("ResNet-18", 512, 10, 1),
     ("ResNet-50", 224, 10, 1.3),
+    ("ResNet-50", 224, 50, 1.3),
     ("ResNet-50", 384, 10, 1),
     ("ViT-B/16", 224, 10, 1.15),
+    ("ViT-B/16", 224, 50, 1),
     ("Tiny CNN", 32, 50, 1),
     ("Tiny CNN", 32, 1000, 1),
     ("Tiny CNN", 256, 50, 1),
@@ -38,7 +40,7 @@ def cold():
             calls["`explain`"] = partial(explain, model, image, **settings)
             calls["`Explorer`"] = partial(in_a_widget, model, image, **settings)
         captum = partial(peers.noise_tunnel, model, image, peers.best_batch(model, image, count), count)
-        peer, *ours = medians(captum, *calls.values(), repeats=9 if "Tiny" in name else 5)
+        peer, *ours = medians(captum, *calls.values(), repeats=9 if "Tiny" in name else 3)
         for interface, time in zip(calls, ours, strict=True):
             yield Row(f"Cold {interface}, {name}, {size} px, {count} samples", time, peer, target)
 

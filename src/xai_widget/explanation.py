@@ -15,7 +15,8 @@ def explain(model: Any, image: Any, **settings: Any) -> Result:
 
     Takes the keywords of `Explorer`. Given several images, `image_index` chooses among them.
     """
-    session = Session(model, image, settings, share_weights=True)
+    # A request holds what it needs, and no later one could use a cache.
+    session = Session(model, image, {"cache_bytes": 0, **settings}, share_weights=True)
     request = Request(Job(session, session.settings))
     finish(request.complete)
     return result_of(request, references(model, image, settings, session))

@@ -21,7 +21,7 @@ from xai_widget.model.trace import Trace
 
 _MODEL_NOTE = "Raised by the model's forward pass."
 # Larger batches only lose time on a CPU, to page faults and cache misses.
-_CPU_BATCH_BYTES = 80 * 2**20
+_CPU_BATCH_BYTES = 64 * 2**20
 _MAX_BATCH = 256
 # TorchScript hides its activations; this many times the input is ResNet-50's.
 _UNSEEN_ACTIVATIONS = 150
@@ -270,7 +270,8 @@ def _batch_size(image: Tensor, trace: Trace) -> int:
         max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
     )
     budget = torch.cuda.mem_get_info(image.device)[0] // 6 if image.is_cuda else _CPU_BATCH_BYTES
-    return max(1, min(_MAX_BATCH, budget // per_image))
+    # A pair shares the reading of the weights, which is worth some cache misses.
+    return max(2 if per_image < 2 * budget else 1, min(_MAX_BATCH, budget // per_image))
 
 
 def _declared_task(model: Any) -> str | None:

@@ -21,6 +21,8 @@ class _Outcome:
     """The main request's progress, which outlives a change of tab."""
 
     request: Request
+    #: 1 once the members have their maps, and 2 once the ensemble has.
+    milestone: int = 0
     done: bool = False
     failure: BaseException | None = None
     result: Result | None = None
@@ -63,6 +65,11 @@ class Agenda:
     def busy(self) -> bool:
         return not self.outcome.done or self._panel_is_due
 
+    @property
+    def stage(self) -> tuple[int, bool]:
+        """A change of stage is shown at once, and progress within one at intervals."""
+        return self.outcome.milestone, self.busy
+
     def result(self) -> Result:
         """Once the outcome is done."""
         if self.outcome.failure:
@@ -75,8 +82,20 @@ class Agenda:
         if outcome.done:
             self._load_thumbnails()
             return
+
+        def reach(milestone: int, work: Callable[[], None]) -> None:
+            if outcome.milestone < milestone:
+                work()
+                outcome.milestone = milestone
+
+        request = self.request
         try:
-            in_order(self.request.member_maps, self._load_thumbnails, self.request.complete)
+            in_order(
+                partial(reach, 1, request.member_maps),
+                self._load_thumbnails,
+                partial(reach, 2, request.maps),
+                request.complete,
+            )
         except Exception as error:
             # The other thumbnails are the way out of an unreadable image.
             self._load_thumbnails()

@@ -11,7 +11,8 @@ from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
 from xai_widget.widget.frames import Framer, Json
 
-_FRAME_SECONDS = 0.04
+# Each frame stalls the worker, so they thin out as a request goes on and its maps change less.
+_FRAME_SECONDS = (0.02, 0.25)
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -24,7 +25,8 @@ class Painter:
         self._framer = Framer()
         self._last: Json | None = None
         self._painted: Agenda | None = None
-        self._not_before = 0.0
+        self._stage: object = None
+        self._since = self._not_before = 0.0
         self._resend = False
         self.number = 0
 
@@ -44,11 +46,14 @@ class Painter:
         agenda, started = self._agenda(), time.monotonic()
         if agenda is None:
             return None
-        if agenda is self._painted and agenda.busy and started < self._not_before:
+        stage = agenda.stage
+        if agenda is not self._painted:
+            self._since = started
+        elif agenda.busy and stage == self._stage and started < self._not_before:
             return self._not_before - started
         resend, self._resend = self._resend, False
         frame, last = self._framer.frame(agenda), None if resend else self._last
-        self._painted, self._last = agenda, frame
+        self._painted, self._stage, self._last = agenda, stage, frame
         if frame != last:
             self.number += 1
             sent = last["pictures"] if last else {}
@@ -56,8 +61,10 @@ class Painter:
                 name: None if name in sent else picture for name, picture in frame["pictures"].items()
             }
             self._publish({**frame, "number": self.number, "pictures": pictures})
+        shortest, longest = _FRAME_SECONDS
         # Large images take long to draw, and must leave the worker most of the time.
-        self._not_before = started + max(_FRAME_SECONDS, 6 * (time.monotonic() - started))
+        affordable = 6 * (time.monotonic() - started) if started > self._since else 0
+        self._not_before = started + max(shortest, min(longest, started - self._since), affordable)
         return None
 
 

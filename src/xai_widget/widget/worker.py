@@ -50,7 +50,7 @@ class Worker:
         agenda = self.agenda
         if agenda is None:
             return None
-        was_busy, step = agenda.busy, None
+        stage, step = agenda.stage, None
         try:
             try:
                 in_order(agenda.main, agenda.open_tab)
@@ -61,7 +61,7 @@ class Worker:
                     return 0
                 self.sidelines.pause(step is not None and not agenda.outcome.done)
                 self._changed.notify_all()
-            if was_busy and step is None:
+            if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
                 step()

@@ -29,6 +29,11 @@ class PackedConvolution:
         weight = self._packed_for(x.shape)
         return torch.ops.mkldnn._convolution_pointwise(x, weight, self._bias, *self._geometry, "none", [], "")
 
+    def on_rows(self, rows: Tensor) -> Tensor:
+        """A 1×1 convolution of (..., channels)."""
+        column = self(rows.reshape(1, -1, 1, rows.shape[-1]).permute(0, 3, 1, 2))
+        return column.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
+
     def _packed_for(self, shape: torch.Size) -> Tensor:
         """The layout depends on batch size and threads, and a wrong one makes a call ten times slower."""
         key = (shape, torch.get_num_threads())

@@ -52,10 +52,11 @@ def _first(batch: Tensor) -> Tensor:
 
 
 class FastLinear:
-    """oneDNN's matrix product, which on AMD processors runs at twice the speed of torch's default, MKL."""
+    """A 1×1 convolution with packed weights. MKL packs them at every call, and on AMD skips AVX-512."""
 
     def __init__(self, linear: nn.Linear) -> None:
-        self._weight, self._bias = linear.weight, linear.bias
+        self._forward = PackedConvolution(linear.weight[..., None, None], linear.bias)
+        self._backward = PackedConvolution(linear.weight.T[..., None, None], None)
         self.offset = 0 if linear.bias is None else linear.bias
         self.checked = False
 
@@ -63,10 +64,10 @@ class FastLinear:
         return _Affine.apply(x, self)
 
     def apply(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), self._weight, self._bias, "none", [], "")
+        return self._forward.on_rows(x)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(gradient.contiguous(), self._weight.T, None, "none", [], "")
+        return self._backward.on_rows(gradient)
 
 
 class FastConvolution:

@@ -6,12 +6,14 @@ import torch
 from torch import nn
 
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
-from xai_widget.model.snapshot import named_modules_in, private_copy
+from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import LayerUse, Trace
 
 # Multiplications per image under which setting up costs more than it saves.
 _WORTH_A_MODEL = 50_000_000
 _WORTH_A_LINEAR = 10_000_000
+# A twin holds the weights again for each direction.
+_MAX_WEIGHT_BYTES = 2**30
 # Exactly these: a subclass may compute something else.
 _PLAIN = (nn.Conv2d, nn.Linear)
 
@@ -20,6 +22,8 @@ def faster_twin(model: Any, trace: Trace) -> Any | None:
     """A copy of `model` with faster layers, or None where there is nothing to gain."""
     work = sum(use.multiplications for use in trace.layers.values())
     if work < _WORTH_A_MODEL or trace.branches or not torch.backends.mkldnn.is_available():
+        return None
+    if sum(tensor.nbytes for tensor in tensors_in(model)) > _MAX_WEIGHT_BYTES:
         return None
     twin = private_copy(model, share_weights=True)
     twins = dict(zip(named_modules_in(model).values(), named_modules_in(twin).values(), strict=True))

@@ -109,6 +109,6 @@ class WinogradConvolution:
         batch, channels, height, width = x.shape
         across, down, up, back = _batch_transforms(batch, height, width)
         tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
-        products = self._products(tiles.view(1, -1, 1, 36 * channels).permute(0, 3, 1, 2))
-        pixels = back(up(products.permute(0, 2, 3, 1).reshape(len(tiles), -1)))
+        products = self._products.on_rows(tiles.view(-1, 36 * channels))
+        pixels = back(up(products.view(len(tiles), -1)))
         return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
