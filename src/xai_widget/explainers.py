@@ -28,7 +28,7 @@ from xai_widget.options import SEED, is_index, plain
 from xai_widget.saliency import unit_range
 
 # With fewer gradients than this, building the faster layers costs more than they save.
-_WORTH_REWRITING = 6
+_WORTH_REWRITING = 8
 Array = NDArray[np.floating]
 
 

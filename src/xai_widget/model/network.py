@@ -270,8 +270,9 @@ def _batch_size(image: Tensor, trace: Trace) -> int:
         max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
     )
     budget = torch.cuda.mem_get_info(image.device)[0] // 6 if image.is_cuda else _CPU_BATCH_BYTES
-    # A pair shares the reading of the weights, which is worth some cache misses.
-    return max(2 if per_image < 2 * budget else 1, min(_MAX_BATCH, budget // per_image))
+    # A pair shares the reading of the weights, as a transformer's tokens already do.
+    fewest = 2 if per_image < 2 * budget and not trace.attends else 1
+    return max(fewest, min(_MAX_BATCH, budget // per_image))
 
 
 def _declared_task(model: Any) -> str | None:

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import inspect
 import types
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -140,7 +141,8 @@ class _Copier:
         if isinstance(value, nn.Module):
             return self._module(value)
         if isinstance(value, dict):
-            twin = self._remember(value, copy.copy(value))
+            # A module has a dozen dicts for hooks, which copy.copy is slow on.
+            twin = self._remember(value, value.copy() if type(value) is OrderedDict else copy.copy(value))
             for key, item in list(twin.items()):
                 twin[key] = self._value(item)
             return twin

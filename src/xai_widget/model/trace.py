@@ -48,6 +48,7 @@ class Trace(TorchFunctionMode):
         self.activation_bytes = 0
         #: Python code read a value computed from the image, so a batch could take the wrong branch.
         self.branches = False
+        self.attends = False
         self.layers: dict[int, LayerUse] = {}
         #: The input and output of the last linear layer.
         self.last_linear: tuple[Tensor, Tensor] | None = None
@@ -64,6 +65,7 @@ class Trace(TorchFunctionMode):
         if not read:
             return result
         self.branches |= getattr(func, "__name__", "") in _READS_VALUES
+        self.attends |= func is F.scaled_dot_product_attention
         outputs = list(tensors_among(result))
         for tensor in read if outputs else ():
             if (source := self._from_image[tensor]) is not None:

@@ -1,19 +1,15 @@
 """The thread that turns progress into frames. It is not the worker, so a redraw never waits for a batch."""
 
-import functools
 import time
 from collections.abc import Callable
 
-import torch
-from threadpoolctl import ThreadpoolController
-
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
+from xai_widget.widget.cores import use_one_core
 from xai_widget.widget.frames import Framer, Json
 
 # Each frame stalls the worker, so they thin out as a request goes on and its maps change less.
 _FRAME_SECONDS = (0.02, 0.25)
-_thread_pools = functools.cache(ThreadpoolController)
 
 
 class Painter:
@@ -21,7 +17,7 @@ class Painter:
 
     def __init__(self, agenda: Callable[[], Agenda | None], publish: Callable[[Json], None]) -> None:
         self._agenda, self._publish = agenda, publish
-        self._thread = Background("painter", self._paint, _use_one_core)
+        self._thread = Background("painter", self._paint, use_one_core)
         self._framer = Framer()
         self._last: Json | None = None
         self._painted: Agenda | None = None
@@ -66,10 +62,3 @@ class Painter:
         affordable = 6 * (time.monotonic() - started) if started > self._since else 0
         self._not_before = started + max(shortest, min(longest, started - self._since), affordable)
         return None
-
-
-def _use_one_core() -> None:
-    """OpenMP's limit is per thread, unlike torch.set_num_threads. A second team would fight the worker's."""
-    # torch sets a thread's limit when it is first asked, so that must come first.
-    torch.get_num_threads()
-    _thread_pools().limit(limits=1, user_api="openmp")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from xai_widget.steps import Pending, in_order
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
+from xai_widget.widget.cores import dismiss_idle_team
 from xai_widget.widget.sidelines import SideThreads
 
 
@@ -19,6 +20,7 @@ class Worker:
         self.agenda: Agenda | None = None
 
     def submit(self, agenda: Agenda) -> None:
+        dismiss_idle_team()
         with self._changed:
             self.sidelines.begin_request()
             self.agenda = agenda
@@ -27,6 +29,7 @@ class Worker:
 
     def wait(self, timeout: float | None) -> Agenda:
         """The newest agenda, once its main request is done."""
+        dismiss_idle_team()
         with self._changed:
             if not self._changed.wait_for(lambda: self.agenda is None or self.agenda.outcome.done, timeout):
                 raise TimeoutError(

@@ -10,7 +10,7 @@ from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import LayerUse, Trace
 
 # Multiplications per image under which setting up costs more than it saves.
-_WORTH_A_MODEL = 50_000_000
+_WORTH_A_MODEL = 1_000_000
 _WORTH_A_LINEAR = 10_000_000
 # A twin holds the weights again for each direction.
 _MAX_WEIGHT_BYTES = 2**30
