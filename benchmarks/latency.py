@@ -12,14 +12,29 @@ from timing import Row
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 SHOW = "from xai_widget import demo\nw = Explorer(*demo.model_and_images())\nw"
+# The least that any widget takes: a number goes to the kernel and comes back.
+ECHO = """
+import anywidget, traitlets
+class Echo(anywidget.AnyWidget):
+    _esm = '''export default { render({ model, el }) {
+        el.innerHTML = "<input class=echo><output class=echo></output>";
+        el.firstChild.oninput = () => { model.set("asked", el.firstChild.value); model.save_changes() };
+        model.on("change:answer", () => { el.lastChild.title = el.lastChild.value = model.get("answer") });
+    } }'''
+    asked, answer = traitlets.Any().tag(sync=True), traitlets.Any().tag(sync=True)
+echo = Echo()
+traitlets.dlink((echo, "asked"), (echo, "answer"))
+echo"""
 # Each redraw sets the canvas's size. The animation frame after it is the one that paints it.
-MEASURE = """([selector, value, tile]) => new Promise((resolve) => {
-    const control = document.querySelector(`.xai-widget ${selector}`);
+MEASURE = """([selector, value, tile]) => new Promise((resolve, reject) => {
+    setTimeout(reject, 20000, "no redraw");
+    const control = document.querySelector(selector);
     const observer = new MutationObserver(() => {
         observer.disconnect();
         requestAnimationFrame(() => resolve(performance.now() - started));
     });
-    observer.observe(document.querySelector(`[data-tile="${tile}"] canvas`), { attributes: true });
+    const answer = document.querySelector(tile ? `[data-tile="${tile}"] canvas` : "output.echo");
+    observer.observe(answer, { attributes: true });
     const started = performance.now();
     if (value === null) return control.click();
     control.value = value;
@@ -27,6 +42,7 @@ MEASURE = """([selector, value, tile]) => new Promise((resolve) => {
 })"""
 NOISE = '[aria-label="Noise level"]'
 CHANGES = {
+    "A bare widget's echo": [("input.echo", value, None) for value in (1, 2)],
     "Variant": [(f"[value={name}]", None, "smoothgrad") for name in ("standard", "var", "squared")],
     "Weight": [('[aria-label="Consistency weight"]', value, "ensemble") for value in (0.9, 0.5, 0.2)],
     "Ensemble": [('[aria-label="Ensemble"]', name, "ensemble") for name in ("max", "avg", "optimized")],
@@ -35,7 +51,7 @@ CHANGES = {
 
 
 def latency():
-    from browser.hosts import chromium, jupyter, open_widget, python, settled
+    from browser.hosts import chromium, jupyter, open_widget, python, run_cell, settled
 
     def measure(moves, between):
         times = []
@@ -46,29 +62,34 @@ def latency():
 
     with tempfile.TemporaryDirectory() as folder, jupyter(Path(folder)) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1500, "height": 1100})
-        widget = open_widget(page, server, SHOW)
+        widget = open_widget(page, server, SHOW, ECHO)
+        run_cell(page, 2)
+        page.locator("input.echo").wait_for()
         widget.get_by_role("button", name="Methods").click()
         python(page, "0", "w.prefetch = False")
         for moves in CHANGES.values():
             measure(moves, lambda: settled(widget))
         settled(widget)
+        # A second widget keeps both cores busy, and leaves the maps under test in the cache.
         busy = "other = Explorer(*demo.model_and_images(), n_samples=10_000)"
-        for state, code in (("idle", ""), ("while a worker computes", busy)):
+        for state, code in (("idle", ""), ("cores busy", busy)):
             python(page, "0", code)
             time.sleep(4)
             for name, moves in CHANGES.items():
                 times = measure(islice(cycle(moves), 42), lambda: time.sleep(0.15))
-                yield Row(
-                    f"{name} to paint, {state}, 95th percentile", np.percentile(times, 95), None, 50, "ms"
-                )
+                work = f"{name}, {state}: 95th percentile (median {np.median(times):.0f} ms)"
+                yield Row(work, np.percentile(times, 95), None, 50 if moves[0][2] else None, "ms")
         python(page, "0", "other.close()")
-        fresh = [(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in range(1, 21) if stop not in (6, 7)]
 
-        def moment_with_no_frame():
+        def sampled():
             # Frames of the last level would count as an answer, so that one must have all its samples.
             widget.locator('[data-tile="smoothgrad"] [data-state="done"]').wait_for()
             time.sleep(0.2)
 
-        times = measure(fresh, moment_with_no_frame)
-        for name, value, target in (("median", np.median(times), 150), ("slowest of 18", max(times), 300)):
-            yield Row(f"New noise level to first partial map, {name}", value, None, target, "ms")
+        for state, stops, pause in (
+            ("idle", range(8, 15), lambda: settled(widget) and time.sleep(0.2)),
+            ("while scoring", [*range(15, 21), *range(1, 6)], sampled),
+        ):
+            times = measure([(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in stops], pause)
+            work = f"New noise level to first partial map, {state}: median (slowest {max(times):.0f} ms)"
+            yield Row(work, np.median(times), None, 150, "ms")

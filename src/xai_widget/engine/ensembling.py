@@ -48,9 +48,11 @@ class Ensembling:
     def combined(self) -> Combined:
         if self._combined is None:
             mixer = self.mixer()
-            self._combined = (
-                self._learned(mixer) if self._kind == "supervised" else _mixed(mixer, self._recipe())
-            )
+            if self._kind == "supervised":
+                self._combined = self._learned(mixer)
+            else:
+                recipe = self._recipe()
+                self._combined = self._job.store.now((mixer.key, recipe), lambda: _mixed(mixer, recipe))
         return self._combined
 
     def subject(self) -> Subject:

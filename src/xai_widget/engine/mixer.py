@@ -26,7 +26,12 @@ class Mixer:
 
     @cached_property
     def planes(self) -> list[Tensor]:
-        return [normalized(member.values, self._job.settings.normalization) for member in self._members]
+        return [self._plane(member) for member in self._members]
+
+    def _plane(self, member: Saliency) -> Tensor:
+        kind = self._job.settings.normalization
+        # Not held by the request, whose partial members come and go.
+        return self._job.store.cache.recall((member.key, kind, "plane"), lambda: normalized(member.values, kind))
 
     def values(self, recipe: Recipe) -> Tensor:
         last = self._last
@@ -35,8 +40,7 @@ class Mixer:
         return last[1]
 
     def nudged_planes(self, draw: str) -> list[Tensor]:
-        members = gather(partial(self._job.member, name, draw) for name in self.names)
-        return [normalized(member.values, self._job.settings.normalization) for member in members]
+        return list(map(self._plane, gather(partial(self._job.member, name, draw) for name in self.names)))
 
     def subject(self, recipe: Recipe, role: Role = "plain") -> Subject:
         key: Hashable = (self.key, recipe)

@@ -30,7 +30,7 @@ class Framer:
 
     def forget(self) -> None:
         self._session = self._survey = None
-        self._album.turn_page()
+        self._album.clear()
 
     def frame(self, agenda: Agenda) -> Json:
         job = agenda.request.job

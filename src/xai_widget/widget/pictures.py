@@ -16,6 +16,7 @@ from xai_widget.saliency import Saliency, resized, signed_map
 
 Picture = dict[str, Any]
 LARGE, SMALL, THUMBNAIL = 512, 224, 96
+_SPARE_PICTURES = 48
 
 
 def quantized(values: Tensor, longest: int, signed: bool = False) -> Picture:
@@ -48,17 +49,22 @@ def _fitted(size: tuple[int, ...], longest: int) -> tuple[int, int]:
 
 
 class Album:
-    """The pictures of one frame, by id. One that the last frame had keeps its id and is not encoded again."""
+    """The pictures of one frame, by id. One that a recent frame had keeps its id and is not encoded again."""
 
     def __init__(self) -> None:
         self._ids = count()
-        self._previous: dict[Hashable, tuple[str, Picture | None]] = {}
+        self._recent: dict[Hashable, tuple[str, Picture | None]] = {}
         self._current: dict[Hashable, tuple[str, Picture | None]] = {}
 
     def turn_page(self) -> dict[str, Picture]:
         """Ends a frame, and returns its pictures."""
-        self._previous, self._current = self._current, {}
-        return {name: picture for name, picture in self._previous.values() if picture}
+        page, self._current = self._current, {}
+        earlier = [item for item in self._recent.items() if item[0] not in page]
+        self._recent = dict(earlier[-_SPARE_PICTURES:]) | page
+        return {name: picture for name, picture in page.values() if picture}
+
+    def clear(self) -> None:
+        self._recent, self._current = {}, {}
 
     def map(self, saliency: Saliency, longest: int) -> str | None:
         return self._add((saliency.key, longest), lambda: quantized(saliency.values, longest))
@@ -79,6 +85,6 @@ class Album:
         return self._add((key, longest, "mask"), lambda: quantized(torch.from_numpy(mask).float(), longest))
 
     def _add(self, key: Hashable, encode: Callable[[], Picture | None]) -> str | None:
-        entry = self._current.get(key) or self._previous.get(key) or (f"p{next(self._ids)}", encode())
+        entry = self._current.get(key) or self._recent.get(key) or (f"p{next(self._ids)}", encode())
         self._current[key] = entry
         return entry[0] if entry[1] else None
