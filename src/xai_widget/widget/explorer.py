@@ -136,6 +136,8 @@ class Explorer(_SettingTraits):
 
     def close(self) -> None:
         """Stop all work, and free the copy of the model and the cache."""
+        if self._worker and self._worker.agenda and self._worker.agenda.outcome.done:
+            self._still.update_from(self._worker.agenda)
         self._shut_down(wait_seconds=2)
 
     def __del__(self) -> None:

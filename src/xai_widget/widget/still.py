@@ -59,10 +59,14 @@ class Still:
         left = self._settled[1] + _QUIET_SECONDS - time.monotonic()
         if self._drawn and left > 0:
             return left
-        # Without a result the last picture stays; the widget itself says what failed.
-        with suppress(BaseException):
-            self.update(agenda.result())
+        self.update_from(agenda)
         return None
+
+    def update_from(self, agenda: Agenda) -> None:
+        # Without a result the last picture stays; the widget itself says what failed.
+        if self._handle:
+            with suppress(BaseException):
+                self.update(agenda.result())
 
     def update(self, result: Result) -> None:
         if (handle := self._handle) and result is not self._drawn:
