@@ -21,7 +21,9 @@ def main():
     files = image_files(arguments.images)
     images = files[:: len(files) // arguments.count][: arguments.count]
     model, gradients = timm.create_model("resnet18.a1_in1k", pretrained=True), []
-    model.register_forward_pre_hook(lambda _, inputs: gradients.append(len(inputs[0]) * inputs[0].requires_grad))
+    model.register_forward_pre_hook(
+        lambda _, inputs: gradients.append(len(inputs[0]) * inputs[0].requires_grad)
+    )
     search = partial(tune, model, images, progress=False)
     tuning = search()
     share = sum(gradients) / (len(images) * len(NOISE_LEVELS) * 3 * sum(SAMPLE_COUNTS))

@@ -5,5 +5,5 @@ MAX_SAMPLES = 10_000
 MAX_IMAGES = 10_000_000
 #: Images whose maps one supervised ensemble may learn from.
 MAX_SUPERVISED_IMAGES = 1_000
-DEFAULT_CACHE_BYTES = 512 * 2**20
+DEFAULT_CACHE_BYTES = 256 * 2**20
 MAX_CACHE_BYTES = 64 * 2**30

@@ -126,11 +126,6 @@ class Cache:
             while self.nbytes > self.capacity:
                 self.discard(next(iter(self._entries)))
 
-    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if (value := self.get(key)) is None:
-            self.put(key, value := compute())
-        return value
-
     def discard(self, key: Hashable) -> None:
         with self._lock:
             self.nbytes -= self._entries.pop(key, (None, 0))[1]

@@ -72,7 +72,7 @@ class Ensembling:
         previous: Combined | None,
     ) -> Combined:
         """From the maps and scores at hand, with no model call. `previous` is what was shown last."""
-        mixer = peek(self.mixer) or Mixer(self._job, members)
+        mixer = peek(self.mixer) or Mixer(self._job, members, finished=False)
         recipe = self._search.best_so_far() if self._search else None
         if recipe is None and self._kind == "optimized" and previous and list(previous.shares) == mixer.names:
             recipe = previous.recipe

@@ -14,10 +14,10 @@ from xai_widget.steps import gather
 
 
 class Mixer:
-    def __init__(self, job: Job, members: Mapping[str, Saliency]) -> None:
+    def __init__(self, job: Job, members: Mapping[str, Saliency], finished: bool = True) -> None:
         if not members:
             raise ValueError("No method has a map to combine.")
-        self._job = job
+        self._job, self._finished = job, finished
         self.names = list(members)
         self._members = list(members.values())
         self.key: Hashable = (tuple(member.key for member in self._members), job.settings.normalization)
@@ -30,8 +30,12 @@ class Mixer:
 
     def _plane(self, member: Saliency) -> Tensor:
         kind = self._job.settings.normalization
-        # Not held by the request, whose partial members come and go.
-        return self._job.store.cache.recall((member.key, kind, "plane"), lambda: normalized(member.values, kind))
+        key, compute = (member.key, kind, "plane"), partial(normalized, member.values, kind)
+        if self._finished:
+            return self._job.store.now(key, compute)
+        # A partial map is never asked for again, and would only crowd the cache.
+        known = self._job.store.get(key)
+        return compute() if known is None else known
 
     def values(self, recipe: Recipe) -> Tensor:
         last = self._last

@@ -11,7 +11,7 @@ from xai_widget.methods.smoothgrad import N_SAMPLES, NOISE_LEVEL, VARIANT
 from xai_widget.metrics.registry import METRICS
 
 # Room for this many images' worth of arrays, or guesses would push out what the user has really seen.
-_IMAGES_OF_ROOM = 200
+_IMAGES_OF_ROOM = 150
 
 
 def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], object]]:
