@@ -129,3 +129,9 @@ def test_the_figure_s_colours_stop_at_the_percentile(result):
     drawn = result.plot(["gradient"], cmap="gray", opacity=1, percentile=90).axes[1].images[0].get_array()
     values = result.maps["gradient"]
     assert np.abs(drawn[..., 0] - 255 * (values / np.percentile(values, 90)).clip(0, 1)).max() <= 2
+
+
+def test_a_figure_without_the_ensemble_does_not_mention_it(result):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        whole, part = (result.plot(names).encoded("svg").decode() for names in (None, ["gradient"]))
+    assert all(words in whole and words not in part for words in ("share ", "Ensemble", "SmoothGrad"))

@@ -54,8 +54,8 @@ def grid_figure(
     across: int = Number("columns", "", 1, 1, 100, whole=True).check(
         columns or math.ceil(panels / math.ceil(panels / 6))
     )
-    captions = {name: _caption(result, name) if scores else [] for name in names}
-    footer = _footer(result, scores, across)
+    captions = {name: _caption(result, name, ENSEMBLE_NAME in names) if scores else [] for name in names}
+    footer = _footer(result, names, scores, across)
     picture = _PANEL * float(np.clip(result.image.shape[0] / result.image.shape[1], 0.25, 3))
     pitch = _TITLE + picture + 0.38 + 0.14 * max([0, *map(len, captions.values())])
     width, height = across * (_PANEL + _GAP), math.ceil(panels / across) * pitch + 0.1 + 0.12 * len(footer)
@@ -130,9 +130,9 @@ def _label(axes: Axes, title: str, lines: list[str], drop: float) -> None:
     axes.annotate("\n".join(lines), (0.5, 0), (0, -drop), fontsize=7.5, linespacing=1.3, **_BELOW, **_AS_TEXT)
 
 
-def _caption(result: "Result", name: str) -> list[str]:
+def _caption(result: "Result", name: str, with_share: bool) -> list[str]:
     lines = [f"{_cut(metric, 20)} {score:.2f}" for metric, score in result.scores.get(name, {}).items()]
-    return lines + ([f"share {result.weights[name]:.0%}"] if name in result.weights else [])
+    return lines + ([f"share {result.weights[name]:.0%}"] if with_share and name in result.weights else [])
 
 
 def _input_caption(result: "Result") -> list[str]:
@@ -142,13 +142,14 @@ def _input_caption(result: "Result") -> list[str]:
     return textwrap.wrap(_cut(result.target_label, 44) + confidence, 28)
 
 
-def _footer(result: "Result", scores: bool, columns: int) -> list[str]:
+def _footer(result: "Result", names: list[str], scores: bool, columns: int) -> list[str]:
     settings, parts = result.settings, []
-    if result.noisy_confidence is not None:
+    if result.noisy_confidence is not None and {"smoothgrad", ENSEMBLE_NAME} & set(names):
         parts.append(
             f"SmoothGrad: {settings.variant}, noise {settings.noise_level:g}, {settings.n_samples} samples."
         )
-    parts.append(f"Ensemble: {settings.ensemble}.")
+    if ENSEMBLE_NAME in names:
+        parts.append(f"Ensemble: {settings.ensemble}.")
     chance = [result.baselines.get(name, {}).get("faithfulness") for name in ("random", "centre")]
     if scores and None not in chance:
         parts.append(f"Faithfulness of a random map {chance[0]:.2f}, of a centred blob {chance[1]:.2f}.")
