@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from xai_widget.model.fast.layers import Mismatch
 from xai_widget.model.fast.rewrite import faster_twin
+from xai_widget.model.heap import trim_now_and_then
 from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
 from xai_widget.model.randomness import normal_noise
@@ -23,6 +24,7 @@ _MODEL_NOTE = "Raised by the model's forward pass."
 # Larger batches only lose time on a CPU, to page faults and cache misses.
 _CPU_BATCH_BYTES = 64 * 2**20
 _MAX_BATCH = 256
+_LARGE_ACTIVATION_BYTES = 300 * 2**20
 # TorchScript hides its activations; this many times the input is ResNet-50's.
 _UNSEEN_ACTIVATIONS = 150
 
@@ -221,6 +223,8 @@ class Network:
         self, batch: Tensor, run: Callable[[Any, Tensor], tuple[Tensor, ...]]
     ) -> tuple[Tensor, ...]:
         plan = self._plan(batch[0], alone=len(batch) == 1)
+        if plan.trace.activation_bytes > _LARGE_ACTIVATION_BYTES:
+            trim_now_and_then()
         parts: list[tuple[Tensor, ...]] = []
         done = 0
         while done < len(batch):
