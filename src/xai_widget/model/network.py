@@ -82,10 +82,6 @@ class Network:
         assert self._head is not None, "predict() comes first"
         return self._head
 
-    @property
-    def device(self) -> torch.device:
-        return self._weight_device or torch.device("cpu")
-
     def fork(self, rewrite: bool = False) -> "Network":
         """The same weights, for another thread."""
         twin = copy.copy(self)
