@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score
 from torch.nn import functional as F
 
 from xai_widget import explain, normalization, normEnsembleXAI
+from xai_widget.ensemble.recipe import Bands, Recipe
 from xai_widget.ensemble.shares import merits, softmax
 
 IMAGE = picture()
@@ -78,6 +79,51 @@ def test_the_search_finds_a_mix_that_beats_every_member():
     assert not result.verdict
 
 
+@given(st.integers(1, 12), st.integers(1, 12), st.floats(0, 1), st.sampled_from([0, 0.03]))
+def test_bands_of_one_recipe_are_that_recipe(height, width, share, smoothing):
+    planes, recipe = list(randn(2, height, width).round()), Recipe((share, 1 - share), smoothing)
+    shift = Bands((recipe,) * 3, (0.25, 0.5)).apply(planes) - recipe.apply(planes)
+    assert shift.abs().max() < 1e-5
+
+
+def test_each_band_is_ordered_by_its_own_recipe():
+    first, second = torch.tensor([[[7.0, 6, 5, 4, 3, 2, 1, 0]], [[6, 7, 5, 4, 3, 0, 1, 2]]])
+    values = Bands((Recipe((1, 0)), Recipe((0, 1))), (0.5,)).apply([first, second])
+    assert values.tolist() == [[7, 6, 5, 4, 3, 0, 1, 2]]
+
+
+def test_the_search_takes_the_peak_from_one_member_and_the_extent_from_another():
+    evidence = torch.linspace(1, 0, 32).expand(32, 32)
+    peak, extent = evidence.clone(), evidence.clone()
+    peak[:, 6:], extent[:, :20] = evidence[:, 6:].flip(1), evidence[:, :20].flip(1)
+    stripes = (torch.arange(32) % 2)[:, None].expand(1, 32, 32).float()
+
+    def model(images):
+        sharpness = (images[:, 0, 1::2] - images[:, 0, ::2]).mean(1)
+        logit = 8 * (sharpness * evidence[0]).sum(1) / evidence[0].sum() - 4
+        return torch.stack([0 * logit, logit], 1)
+
+    result = explain(
+        model, stripes, methods={"peak": peak, "extent": extent}, metric_weights={"faithfulness": 1}
+    )
+    faithfulness = {name: scores["faithfulness"] for name, scores in result.scores.items()}
+    assert faithfulness.pop("ensemble") > max(faithfulness.values()) + 0.01
+    profile = result.maps["ensemble"][16]
+    assert profile.argmax() < 6 and profile[6:20].mean() > profile[20:].mean()
+
+
+def test_smoothgrad_has_a_head_start_only_where_faithfulness_counts():
+    def share(**metric_weights):
+        twins = {"other": MEMBERS["signed"], "smoothgrad": MEMBERS["signed"]}
+        return explain(cnn(), IMAGE, methods=twins, metric_weights=metric_weights).weights["smoothgrad"]
+
+    # Twins tie, so the shares 0, ½ and 1 are weighed by their head starts alone.
+    assert share(faithfulness=1) == pytest.approx(
+        softmax(np.array([0, 0.5, 1]) / 0.35) @ [0, 0.5, 1], abs=1e-3
+    )
+    assert share(compactness=1) == pytest.approx(0.5, abs=1e-3)
+
+
 def test_the_search_is_bounded_and_never_sees_an_image_that_scores_its_result():
     def forward_passes(kind):
         model, seen = cnn(), []
@@ -87,7 +133,7 @@ def test_the_search_is_bounded_and_never_sees_an_image_that_scores_its_result():
         return result, seen
 
     (result, searching), (_, plain) = forward_passes("optimized"), forward_passes("avg")
-    assert 0 < len(searching) - len(plain) <= 18 * 6
+    assert 0 < len(searching) - len(plain) <= 14 * 6
     afresh = explain(
         cnn(), IMAGE, methods={"same": result.maps["ensemble"]}, metric_weights={"faithfulness": 1}
     )

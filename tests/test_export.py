@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -52,7 +53,14 @@ def test_format_version_1_opens_whole():
     assert list(result.maps) == ["smoothgrad", "gradcam", "integrated_gradients", "ensemble"]
     scope = {"model": cnn(), "image": IMAGE, "masks": IMAGE[0] > 0.5}
     exec(result.to_code(), scope)
-    assert_same_result(scope["result"], result)
+    assert result.to_code().startswith("# Made with xai-widget '0.1.0'")
+    # The stored ensemble is that of another search, so it is compared with the file.
+    assert_same_result(
+        *(replace(each, maps=dict(list(each.maps.items())[:3])) for each in (scope["result"], result))
+    )
+    with np.load(VERSION_1) as stored:
+        assert np.array_equal(result.maps["ensemble"], stored["maps/3"])
+        assert result.scores == json.loads(stored["header"].item())["scores"]
     assert np.array_equal(result.mask, scope["masks"]) and result.plot().encoded("png", 30)
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 from itertools import product
 from pathlib import Path
@@ -116,8 +117,16 @@ def exact_evaluation(checkpoint):
 
 def test_checkpoint_version_1_resumes(tmp_path):
     assert CHECKPOINT_1.read_text().count("\n") == 2
-    resumed = exact_evaluation(copy(CHECKPOINT_1, tmp_path))
-    pd.testing.assert_frame_equal(resumed, exact_evaluation(None), atol=1e-3)
+    with pytest.warns(UserWarning, match="holds scores from xai-widget 0.1.0"):
+        resumed = exact_evaluation(copy(CHECKPOINT_1, tmp_path))
+    stored = json.loads(CHECKPOINT_1.read_text().splitlines()[1])["outcome"]["scores"]
+    assert resumed.query("image_index == 0").set_index(["method", "metric"]).score.to_dict() == {
+        (method, metric): score for method, scores in stored.items() for metric, score in scores.items()
+    }
+    # The stored ensemble is that of another search.
+    comparable = "image_index == 1 or method != 'ensemble'"
+    afresh = exact_evaluation(None)
+    pd.testing.assert_frame_equal(resumed.query(comparable), afresh.query(comparable), atol=1e-3)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from xai_widget.engine.job import Job
 from xai_widget.engine.mixer import Mixer
 from xai_widget.engine.search import Search
 from xai_widget.engine.supervision import Supervision
-from xai_widget.ensemble.recipe import Recipe, equal_shares
+from xai_widget.ensemble.recipe import Bands, Recipe, equal_shares
 from xai_widget.ensemble.shares import merits, softmax
 from xai_widget.metrics.subject import Subject
 from xai_widget.saliency import Saliency
@@ -20,7 +20,7 @@ class Combined:
     saliency: Saliency
     #: By member. Empty for the supervised ensemble, which mixes masks and not members.
     shares: dict[str, float]
-    recipe: Recipe | None
+    recipe: Recipe | Bands | None
 
 
 class Ensembling:
@@ -73,12 +73,12 @@ class Ensembling:
     ) -> Combined:
         """From the maps and scores at hand, with no model call. `previous` is what was shown last."""
         mixer = peek(self.mixer) or Mixer(self._job, members, finished=False)
-        recipe = self._search.best_so_far() if self._search else None
+        recipe: Recipe | Bands | None = self._search.best_so_far() if self._search else None
         if recipe is None and self._kind == "optimized" and previous and list(previous.shares) == mixer.names:
             recipe = previous.recipe
         return _mixed(mixer, recipe or self._from_scores(scores))
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self) -> Recipe | Bands:
         job, names = self._job, self.mixer().names
         if self._kind == "optimized" and job.weighted_metrics:
             self._search = self._search or Search(job, self.mixer())
@@ -101,7 +101,7 @@ class Ensembling:
         return Combined(Saliency(key, values, values[None], "from the other images"), {}, None)
 
 
-def _mixed(mixer: Mixer, recipe: Recipe) -> Combined:
+def _mixed(mixer: Mixer, recipe: Recipe | Bands) -> Combined:
     values = mixer.values(recipe)
     blur = round(recipe.smoothing * max(values.shape), 1)
     detail = f"blurred by {blur} px" if blur else ""

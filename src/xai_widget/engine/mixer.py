@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from xai_widget.engine.job import Job
-from xai_widget.ensemble.recipe import Recipe, normalized
+from xai_widget.ensemble.recipe import Bands, Recipe, normalized
 from xai_widget.metrics.subject import Role, Subject
 from xai_widget.saliency import Saliency
 from xai_widget.steps import gather
@@ -22,7 +22,7 @@ class Mixer:
         self._members = list(members.values())
         self.key: Hashable = (tuple(member.key for member in self._members), job.settings.normalization)
         # Only the last is kept: a search tries dozens of recipes, one after another.
-        self._last: tuple[Recipe, Tensor] | None = None
+        self._last: tuple[Recipe | Bands, Tensor] | None = None
 
     @cached_property
     def planes(self) -> list[Tensor]:
@@ -37,7 +37,7 @@ class Mixer:
         known = self._job.store.get(key)
         return compute() if known is None else known
 
-    def values(self, recipe: Recipe) -> Tensor:
+    def values(self, recipe: Recipe | Bands) -> Tensor:
         last = self._last
         if last is None or last[0] != recipe:
             last = self._last = (recipe, recipe.apply(self.planes))
@@ -46,9 +46,9 @@ class Mixer:
     def nudged_planes(self, draw: str) -> list[Tensor]:
         return list(map(self._plane, gather(partial(self._job.member, name, draw) for name in self.names)))
 
-    def subject(self, recipe: Recipe, role: Role = "plain") -> Subject:
+    def subject(self, recipe: Recipe | Bands, role: Role = "plain") -> Subject:
         key: Hashable = (self.key, recipe)
-        if not isinstance(recipe.shares, str):
+        if isinstance(recipe, Recipe) and not isinstance(recipe.shares, str):
             # A mix keeps its scores when a member that is not in it changes.
             used = tuple(
                 (member.key, share)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from xai_widget.engine.job import Job
+from xai_widget.engine.mixer import Mixer
 from xai_widget.engine.request import Request
-from xai_widget.engine.search import score_first_round
+from xai_widget.engine.search import Search
 from xai_widget.engine.settings import Settings
 from xai_widget.methods.smoothgrad import N_SAMPLES, NOISE_LEVEL, VARIANT
 from xai_widget.metrics.registry import METRICS
@@ -22,7 +23,7 @@ def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], obje
         quick = [
             name for name in settings.metric_weights if METRICS.get(name) and METRICS[name].needs != "model"
         ]
-        yield partial(score_first_round, job, quick)
+        yield partial(job.scores, Search(job, Mixer(job, job.members())).subjects(), quick)
     if job.network is None or _IMAGES_OF_ROOM * job.sample().tensor.nbytes > session.cache.capacity:
         return
     if "smoothgrad" in settings.methods and settings.ensemble != "supervised":

@@ -1,81 +1,92 @@
 """The optimized ensemble: shares and a blur that score well on the combined map itself.
 
-The first round of candidates is fixed, so its scores serve every setting of the metric weights. The second
-surrounds the first round's answer. An answer is a softmax-weighted mean of candidates, not the best one:
-scores from a few forward passes are noisy, and a near tie must not flip with rounding.
-The nearest prior work is Decker et al., 2024 (arXiv 2406.05090).
+The candidates are fixed, so their scores serve every setting of the metric weights. Faithfulness is measured
+at three fractions of the pixels, and the mix that finds the best eighth is seldom the one that finds the best
+half. So each fraction chooses the mix for the band of the map around it.
+
+A choice is a softmax-weighted mean of candidates, not the best one: scores from a few forward passes are
+noisy, and a near tie must not flip with rounding. The nearest prior work is Decker et al., 2024
+(arXiv 2406.05090).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from xai_widget.engine.job import Job
 from xai_widget.engine.mixer import Mixer
-from xai_widget.ensemble.recipe import Recipe
+from xai_widget.ensemble.recipe import Bands, Recipe
 from xai_widget.ensemble.shares import merits, softmax
+from xai_widget.metrics.faithfulness import FAITHFULNESS, SEARCHED, by_fraction
+from xai_widget.metrics.subject import Subject
 from xai_widget.steps import peek
 
 _SMOOTHINGS = (0.03, 0.0)
 _MAX_PAIRS = 10
 #: In standard deviations of the candidates' merits.
-_TEMPERATURE = 0.12
+_TEMPERATURE = 0.35
+# Faithfulness alone drifts to coarse blobs. This head start, in its standard deviations, keeps the outline.
+_HEAD_START = {"smoothgrad": 1.0}
+_BORDERS = tuple((above + below) / 2 for above, below in pairwise(SEARCHED.fractions))
+
+Scores = Mapping[str, float]
 
 
 class Search:
     def __init__(self, job: Job, mixer: Mixer) -> None:
         self._job, self._mixer = job, mixer
-        self._first = _first_round(len(mixer.names))
-        self._second: list[Recipe] = []
-        self._scores: dict[Recipe, Mapping[str, float]] = {}
+        self._candidates = _candidates(len(mixer.names))
+        #: A candidate's scores in each band.
+        self._scores: dict[Recipe, list[Scores]] = {}
 
     @property
     def progress(self) -> tuple[int, int]:
-        return len(self._scores), len(self._first) + len(self._mixer.names) + 1
+        return len(self._scores), len(self._candidates)
 
-    def result(self) -> Recipe:
-        if not self._second:
-            self._second = _around(self._answer(self._first, self._scored(self._first)))
-        candidates = self._first + self._second
-        return self._answer(candidates, self._scored(candidates))
-
-    def best_so_far(self) -> Recipe | None:
-        """The answer among the candidates that have their scores, once every single member is among them."""
-        known = [recipe for recipe in self._first + self._second if peek(partial(self._scored, [recipe]))]
-        if len(known) <= len(self._mixer.names):
-            return None
-        return self._answer(known, self._scored(known))
-
-    def _scored(self, recipes: Sequence[Recipe]) -> list[Mapping[str, float]]:
-        missing = [recipe for recipe in dict.fromkeys(recipes) if recipe not in self._scores]
+    def result(self) -> Bands:
         # A few at a time: enough to fill a batch, and the answer improves as they finish.
-        for start in range(0, len(missing), 4):
-            group = missing[start : start + 4]
-            subjects = [partial(self._mixer.subject, recipe, "search") for recipe in group]
-            self._scores.update(
-                zip(group, self._job.scores(subjects, self._job.weighted_metrics), strict=True)
-            )
-        return [self._scores[recipe] for recipe in recipes]
+        for start in range(0, len(self._candidates), 4):
+            self._score(self._candidates[start : start + 4])
+        return self._answer(self._candidates)
 
-    def _answer(self, recipes: Sequence[Recipe], scores: Sequence[Mapping[str, float]]) -> Recipe:
-        chances = softmax(merits(scores, self._job.settings.metric_weights) / _TEMPERATURE)[:, None]
-        *shares, smoothing = (
-            (chances * [(*recipe.shares, recipe.smoothing) for recipe in recipes]).sum(0).tolist()
-        )
-        return Recipe(tuple(shares), smoothing)
+    def best_so_far(self) -> Bands | None:
+        """The answer among the candidates that have their scores, once every single member is among them."""
+        for recipe in self._candidates:
+            peek(partial(self._score, [recipe]))
+        known = [recipe for recipe in self._candidates if recipe in self._scores]
+        singles = self._candidates[: len(self._mixer.names) + 1]
+        return self._answer(known) if known[: len(singles)] == singles else None
+
+    def subjects(self, recipes: Sequence[Recipe] | None = None) -> list[Callable[[], Subject]]:
+        return [partial(self._mixer.subject, recipe, "search") for recipe in recipes or self._candidates]
+
+    def _score(self, recipes: Sequence[Recipe]) -> None:
+        if missing := [recipe for recipe in recipes if recipe not in self._scores]:
+            subjects = self.subjects(missing)
+            table = self._job.scores(subjects, self._job.weighted_metrics)
+            for recipe, subject, scores in zip(missing, subjects, table, strict=True):
+                self._scores[recipe] = self._by_band(subject(), scores)
+
+    def _by_band(self, subject: Subject, scores: Scores) -> list[Scores]:
+        if "faithfulness" in scores and self._job.session.metrics["faithfulness"] is FAITHFULNESS:
+            return [{**scores, "faithfulness": score} for score in by_fraction(subject)]
+        return [scores] * len(SEARCHED.fractions)
+
+    def _answer(self, recipes: Sequence[Recipe]) -> Bands:
+        weights = self._job.settings.metric_weights
+        table = np.array([(*recipe.shares, recipe.smoothing) for recipe in recipes])
+        head_start = table[:, :-1] @ [_HEAD_START.get(name, 0.0) for name in self._mixer.names]
+        chosen = []
+        for scores in zip(*(self._scores[recipe] for recipe in recipes), strict=True):
+            chances = softmax(merits(scores, weights, {"faithfulness": head_start}) / _TEMPERATURE)
+            *shares, smoothing = (chances @ table).tolist()
+            chosen.append(Recipe(tuple(shares), smoothing))
+        return Bands(tuple(chosen), _BORDERS)
 
 
-def score_first_round(job: Job, metrics: list[str]) -> None:
-    """Ahead of a request that gives these metrics a weight."""
-    mixer = Mixer(job, job.members())
-    job.scores(
-        [partial(mixer.subject, recipe, "search") for recipe in _first_round(len(mixer.names))], metrics
-    )
-
-
-def _first_round(count: int) -> list[Recipe]:
+def _candidates(count: int) -> list[Recipe]:
     """All members together, each alone, and pairs; blurred and sharp."""
     members = range(count)
     groups = [tuple(members), *combinations(members, 1), *list(combinations(members, 2))[:_MAX_PAIRS]]
@@ -84,10 +95,3 @@ def _first_round(count: int) -> list[Recipe]:
         for smoothing in _SMOOTHINGS
         for group in dict.fromkeys(groups)
     ]
-
-
-def _around(centre: Recipe) -> list[Recipe]:
-    """The centre, and a third of the way from it toward each member."""
-    shares = np.array(centre.shares)
-    moved = shares + (np.eye(len(shares)) - shares) / 3
-    return [centre, *(Recipe(tuple(row), centre.smoothing) for row in moved.tolist())]

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,6 +45,33 @@ class Recipe:
             ((stack.abs() if self.shares == "max_abs" else stack) == self.apply(planes)).sum((1, 2)).double()
         )
         return tuple((supplies / supplies.sum()).tolist())
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A recipe for each band of a map, from its highest pixels down. Equal recipes give that recipe's map."""
+
+    recipes: tuple[Recipe, ...]
+    #: Where one band ends and the next begins, as fractions of the pixels.
+    borders: tuple[float, ...]
+
+    @property
+    def smoothing(self) -> float:
+        return fmean(recipe.smoothing for recipe in self.recipes)
+
+    def apply(self, planes: Sequence[Tensor]) -> Tensor:
+        """The sum of the recipes' maps, each cut off above and below its band."""
+        total = torch.zeros_like(planes[0])
+        for band, recipe in enumerate(self.recipes):
+            values = recipe.apply(planes)
+            ordered = np.sort(values.numpy(), axis=None)[::-1]
+            levels = [None, *(float(ordered[int(border * len(ordered))]) for border in self.borders), None]
+            high, low = levels[band : band + 2]
+            total += values.clamp(low, high).sub_(low or 0)
+        return total
+
+    def member_shares(self, planes: Sequence[Tensor]) -> tuple[float, ...]:
+        return tuple(np.mean([recipe.member_shares(planes) for recipe in self.recipes], 0).tolist())
 
 
 def equal_shares(count: int) -> Recipe:

@@ -13,15 +13,18 @@ from numpy.typing import NDArray
 _SMALLEST_SPREAD = 0.01
 
 
-def merits(scores: Sequence[Mapping[str, float]], weights: Mapping[str, float]) -> NDArray[np.float64]:
-    """Σ weight × z-score / max(1, Σ weight) for each entry. A missing score counts as average."""
+def merits(
+    scores: Sequence[Mapping[str, float]],
+    weights: Mapping[str, float],
+    bonuses: Mapping[str, NDArray[np.float64]] | None = None,
+) -> NDArray[np.float64]:
+    """Σ weight × (z-score + bonus) / max(1, Σ weight) for each entry. A missing score counts as average."""
     total = np.zeros(len(scores))
     for metric, weight in weights.items():
         values = np.array([entry.get(metric, np.nan) for entry in scores])
         if np.isfinite(values).any():
-            total += weight * np.nan_to_num(
-                (values - np.nanmean(values)) / max(np.nanstd(values), _SMALLEST_SPREAD)
-            )
+            z_scores = (values - np.nanmean(values)) / max(np.nanstd(values), _SMALLEST_SPREAD)
+            total += weight * (np.nan_to_num(z_scores) + (bonuses or {}).get(metric, 0))
     return total / max(1.0, sum(weights.values()))
 
 

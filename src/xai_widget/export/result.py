@@ -96,7 +96,10 @@ class Result:
 
     def to_code(self) -> str:
         """Python that computes these maps again, as `result`."""
-        return reproduction(self.settings, self.references)
+        code, release = reproduction(self.settings, self.references), str(self.versions["xai-widget"])
+        if release == xai_widget.__version__:
+            return code
+        return f"# Made with xai-widget {release!r}. Its changelog lists the maps that differ since.\n{code}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))

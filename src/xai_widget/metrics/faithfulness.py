@@ -7,6 +7,7 @@ Each is the target's probability averaged over evenly spread fractions of the pi
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -110,9 +111,12 @@ def curves(subject: Subject) -> tuple[tuple[float, ...], tuple[float, ...]]:
     return values[::2], values[1::2]
 
 
+def by_fraction(subject: Subject) -> list[float]:
+    return [(1 + inserted - deleted) / 2 for inserted, deleted in zip(*curves(subject), strict=True)]
+
+
 def _measure(subject: Subject) -> float:
-    insertion, deletion = curves(subject)
-    return (1 + (sum(insertion) - sum(deletion)) / len(insertion)) / 2
+    return fmean(by_fraction(subject))
 
 
 FAITHFULNESS = Metric(

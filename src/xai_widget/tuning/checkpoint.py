@@ -3,12 +3,14 @@
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
+import xai_widget
 from xai_widget.engine.members import Given, method_entries
 from xai_widget.engine.session import Session
 from xai_widget.export.atomic import replacing
@@ -35,15 +37,16 @@ class Checkpoint:
                 file.write(_line({"format": _FORMAT, "format_version": FORMAT_VERSION, "identity": identity}))
 
     def add(self, index: int, outcome: Any) -> None:
+        record = {"index": index, "digest": self._digest(index), "release": xai_widget.__version__}
         with self._path.open("ab") as file:
-            file.write(_line({"index": index, "digest": self._digest(index), "outcome": outcome}))
+            file.write(_line({**record, "outcome": outcome}))
             file.flush()
             os.fsync(file.fileno())
 
     def _resume(self, identity: dict[str, Any]) -> None:
         with self._path.open("rb") as file:
             self._check_header(file.readline(2**24), identity)
-            whole = file.tell()
+            whole, releases = file.tell(), set[str]()
             for number, line in enumerate(file, 2):
                 if not line.endswith(b"\n"):
                     break
@@ -57,9 +60,16 @@ class Checkpoint:
                 if index >= len(self._session.images) or digest != self._digest(index):
                     raise self._refusal(f"another image, mask or transform at index {index}")
                 self.finished[index] = outcome
+                releases.add(str(record.get("release", "0.1.0")))
                 whole += len(line)
         # A line that an interruption cut short is computed again.
         os.truncate(self._path, whole)
+        if others := sorted(releases - {xai_widget.__version__}):
+            warnings.warn(
+                f"{self._path} holds scores from xai-widget {', '.join(others)}, which are kept as they are. "
+                "The changelog lists the maps that differ since.",
+                stacklevel=4,
+            )
 
     def _check_header(self, line: bytes, identity: dict[str, Any]) -> None:
         try:
