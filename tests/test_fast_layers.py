@@ -1,5 +1,8 @@
 """The faster arithmetic equals torch's own, and is dropped wherever it might not."""
 
+from functools import partial
+from itertools import product
+
 import pytest
 import timm
 import torch
@@ -9,7 +12,8 @@ from models import distance, picture, randn, seeded, state_of, with_trained_norm
 from torch import nn
 from torch.nn import functional as F
 
-from xai_widget.model.fast import rewrite
+from xai_widget.model.fast import layers, rewrite
+from xai_widget.model.fast.direct import PackedGradient, Weights
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
 from xai_widget.model.fast.winograd import WinogradConvolution
 from xai_widget.model.network import Network
@@ -29,7 +33,7 @@ def assert_same_values_and_gradients(fast, plain, x):
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans())
 def test_winograd_equals_direct_convolution(batch, height, width, biased):
     x, weight, bias = randn(batch, 16, height, width), randn(32, 16, 3, 3), randn(32) if biased else None
-    assert distance(WinogradConvolution(weight, bias)(x), F.conv2d(x, weight, bias, padding=1)) < 1e-5
+    assert distance(WinogradConvolution(Weights(weight.shape, lambda: weight), bias)(x), F.conv2d(x, weight, bias, padding=1)) < 1e-5
 
 
 @given(
@@ -54,10 +58,11 @@ def test_convolutions(channels, size, stride, padding, height, width, depthwise)
 
 
 @pytest.mark.parametrize("size", range(1, 9))
-@pytest.mark.parametrize("padding", range(4))
-def test_stems(size, padding):
-    conv = seeded(lambda: nn.Conv2d(3, 8, size, 2, padding)).requires_grad_(False)
-    assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, 3, 10, 11))
+@pytest.mark.parametrize("stride", [2, 3, 4, 8])
+def test_stems(size, stride):
+    for padding, height in product(range(4), range(9, 9 + stride)):
+        conv = seeded(partial(nn.Conv2d, 3, 8, size, stride, padding)).requires_grad_(False)
+        assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, 3, height, 11))
 
 
 @pytest.mark.parametrize("shape", [(20,), (3, 20), (2, 3, 20), (2, 3, 4, 20)])
@@ -155,6 +160,7 @@ def test_hooks_keep_their_effect(layer, hook):
 
 @pytest.mark.usefixtures("always_rewrite")
 def test_a_layer_with_a_wrong_gradient_is_dropped(monkeypatch):
-    pull_back = FastConvolution.pull_back
-    monkeypatch.setattr(FastConvolution, "pull_back", lambda *arguments: pull_back(*arguments).roll(1, 3))
+    pull_back = PackedGradient.__call__
+    monkeypatch.setattr(PackedGradient, "__call__", lambda *arguments: pull_back(*arguments).roll(1, 3))
+    monkeypatch.setattr(layers, "_checked", set())
     assert not compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES["plain"]))))

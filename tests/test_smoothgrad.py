@@ -8,7 +8,7 @@ from models import BARE, Meter, Quadratic, Wrapped, autograd, cnn, distance, pic
 
 from xai_widget import SmoothGrad, VanillaGradients, explain
 from xai_widget.methods.moments import Moments
-from xai_widget.model import network
+from xai_widget.model import plan
 from xai_widget.model.randomness import normal_noise
 
 VARIANTS = ("standard", "squared", "var")
@@ -56,7 +56,7 @@ def test_one_noiseless_sample_is_the_gradient_of_the_prediction():
 
 def test_batch_size_does_not_matter_and_bounds_what_is_held(monkeypatch):
     expected, meter = SmoothGrad(cnn(), 30, seed=4)(picture())[0], Meter()
-    monkeypatch.setattr(network, "_MAX_BATCH", 7)
+    monkeypatch.setattr(plan, "_MAX_BATCH", 7)
     assert distance(SmoothGrad(meter.watch(cnn()), 30, seed=4)(picture())[0], expected) < 1e-5
     assert meter.gradients == 30 and meter.largest_batch <= 7
 

@@ -88,15 +88,19 @@ class SmoothGrad:
 
     @plain_autograd()
     def _attribution(self, network: Network, image: Tensor, wanted: Any, seed: int) -> Tensor:
-        logits = network.predict(image)
+        sigma = self.noise_level * float(image.max() - image.min())
+        points, count = noisy_copies(image, sigma, seed), samples_needed(sigma, self.n_samples)
+        if wanted is None or sigma == 0:
+            logits = network.predict(image)
+        else:
+            # No prediction is needed, and with the first sample's logits the first batch checks itself.
+            logits = network.predict(points(range(1))[0][0], "a noisy copy of this image")
         target = Labels(None, self.model).index(wanted) if isinstance(wanted, str) else wanted
         target = int(logits.argmax()) if target is None else target
         if not (is_index(target) and 0 <= target < len(logits)):
             raise ValueError(
                 f"class_idx must be a class from 0 to {len(logits) - 1}, a label or None, not {wanted!r}"
             )
-        sigma = self.noise_level * float(image.max() - image.min())
-        points, count = noisy_copies(image, sigma, seed), samples_needed(sigma, self.n_samples)
         moments: Moments | None = None
         while (done := moments.count if moments else 0) < count:
             (moments,) = advance(

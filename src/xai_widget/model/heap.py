@@ -1,15 +1,23 @@
-"""Hands freed memory back to the system. glibc keeps the holes between large tensors, a gigabyte of them."""
+"""When glibc hands freed memory back to the system. Taking it again costs a millisecond a megabyte."""
 
 import ctypes
 import platform
 import time
+
+import torch
 
 # The next batch pays for the pages again, so this must be rare.
 _INTERVAL_SECONDS = 3.0
 _last_trim = 0.0
 
 
+def keep_batches_mapped() -> None:
+    """glibc keeps twice the largest block ever freed, up to 32 MiB (mallopt(3)). This one is never touched."""
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
+
 def trim_now_and_then() -> None:
+    """It keeps the holes between large tensors, a gigabyte of them."""
     global _last_trim
     if time.monotonic() > _last_trim + _INTERVAL_SECONDS and platform.libc_ver()[0] == "glibc":
         _last_trim = time.monotonic()

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +13,17 @@ from torch import Tensor, nn
 
 from xai_widget.model.fast.layers import Mismatch
 from xai_widget.model.fast.rewrite import faster_twin
-from xai_widget.model.heap import trim_now_and_then
+from xai_widget.model.heap import keep_batches_mapped, trim_now_and_then
 from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
+from xai_widget.model.plan import LARGE_ACTIVATION_BYTES, Plan, fitting_batch
 from xai_widget.model.randomness import normal_noise
 from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import Trace
 
 _MODEL_NOTE = "Raised by the model's forward pass."
-# Larger batches only lose time on a CPU, to page faults and cache misses.
-_CPU_BATCH_BYTES = 64 * 2**20
-_MAX_BATCH = 256
-_LARGE_ACTIVATION_BYTES = 300 * 2**20
-# TorchScript hides its activations; this many times the input is ResNet-50's.
-_UNSEEN_ACTIVATIONS = 150
+#: From a model and a batch to some tensors with a row for each image, of which the last is the logits.
+_Pass = Callable[[Any, Tensor], tuple[Tensor, ...]]
 
 
 class NoGradient(ValueError):
@@ -35,18 +32,6 @@ class NoGradient(ValueError):
 
 def raised_by_model(error: BaseException) -> bool:
     return _MODEL_NOTE in getattr(error, "__notes__", ())
-
-
-@dataclass
-class _Plan:
-    """How images of one shape are run."""
-
-    image: Tensor
-    logits: Tensor
-    trace: Trace
-    batch_size: int
-    #: The model or its faster twin; None until batching and the twin have been checked.
-    runner: Any = None
 
 
 class Network:
@@ -65,12 +50,13 @@ class Network:
             raise TypeError(f"model must be a torch module or a function, not {type(model).__name__}")
         if task not in (None, *TASKS):
             raise ValueError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
+        keep_batches_mapped()
         self.model = private_copy(model, share_weights=share_weights)
         self._output, self._task, self._rewrite = output, task or _declared_task(self.model), rewrite
         weight = next((tensor for tensor in tensors_in(self.model) if tensor.is_floating_point()), None)
         self._weight_device = None if weight is None else weight.device
         self._weight_dtype = None if weight is None else weight.dtype
-        self._plans: dict[tuple[torch.Size, torch.dtype], _Plan] = {}
+        self._plans: dict[tuple[torch.Size, torch.dtype], Plan] = {}
         self._head: Head | None = None
         #: Tells these weights' results from others' in a cache.
         self.identity: Hashable = None
@@ -112,7 +98,7 @@ class Network:
         """A copy in the model's dtype, which the model may overwrite."""
         return batch.to(self._weight_dtype or batch.dtype, copy=True)
 
-    def predict(self, image: Tensor) -> Tensor:
+    def predict(self, image: Tensor, described_as: str = "this image") -> Tensor:
         """(classes,): the plain model's logits for one placed (C, H, W) image."""
         with plain_autograd(), torch.no_grad():
             batch = self.feed(image[None])
@@ -121,24 +107,27 @@ class Network:
             self._head = self._head or Head.infer(output, self._output, self._task, trace, squash)
             logits = self.head.read(output, 1, squash)[0].clone()
         if not logits.isfinite().any() or logits.isnan().any():
-            raise ValueError("The model's output for this image contains NaN")
+            raise ValueError(f"The model's output for {described_as} contains NaN")
         if (image.shape, image.dtype) not in self._plans:
             # Few shapes at a time, since each may hold a twin with its own weights.
             self._plans = dict(list(self._plans.items())[-1:])
-            self._plans[image.shape, image.dtype] = _Plan(image, logits, trace, _batch_size(image, trace))
+            self._plans[image.shape, image.dtype] = Plan(image, logits, trace, fitting_batch(image, trace))
         return logits
 
     def batch_size(self, image: Tensor) -> int:
-        return self._plan(image).batch_size
+        plan = self._plan(image)
+        if plan.runner is None:
+            self._choose_runner(plan)
+        return plan.batch_size
 
     def next_batch(self, image: Tensor, remaining: int) -> int:
         """How many of `remaining` images to run now, so that the batches come out even."""
-        return 1 if remaining == 1 else math.ceil(remaining / math.ceil(remaining / self.batch_size(image)))
+        return math.ceil(remaining / math.ceil(remaining / self._plan(image).batch_size))
 
     def logits(self, batch: Tensor) -> Tensor:
         """(N, classes) for any number of images."""
         with plain_autograd(), torch.no_grad():
-            return self._in_batches(batch, lambda model, rows: (self.call(model, rows),))[0]
+            return self._in_batches(batch, self._forward)[0]
 
     def gradients(self, batch: Tensor, target: int) -> tuple[Tensor, Tensor]:
         """The target score's gradient at each image (N, C, H, W), and the logits there (N, classes)."""
@@ -174,52 +163,56 @@ class Network:
         modules = named_modules_in(self.model).values()
         return any(".quantized." in type(module).__module__ for module in modules)
 
-    def _plan(self, image: Tensor, alone: bool = False) -> _Plan:
+    def _plan(self, image: Tensor) -> Plan:
         if (image.shape, image.dtype) not in self._plans:
             self.predict(image)
-        plan = self._plans[image.shape, image.dtype]
-        if plan.runner is None:
-            if alone and not self._rewrite:
-                # One image through the plain model leaves nothing to check.
-                return replace(plan, runner=self.model)
-            self._choose_runner(plan)
-        return plan
+        return self._plans[image.shape, image.dtype]
 
-    def _choose_runner(self, plan: _Plan) -> None:
-        """Keep the faster twin, and batching, only if they reproduce the plain model on the real image."""
+    def _twin(self, plan: Plan) -> Any | None:
         suits = self._rewrite and plan.image.is_cpu and self._weight_dtype == torch.float32
-        twin = faster_twin(self.model, plan.trace) if suits else None
-        if twin is not None and self._reproduces(twin, plan):
-            plan.runner = twin
-            return
-        if plan.batch_size > 1 and not self._reproduces(self.model, plan):
-            plan.batch_size = 1
-        plan.runner = self.model
+        return faster_twin(self.model, plan.trace) if suits else None
 
-    def _reproduces(self, model: Any, plan: _Plan) -> bool:
+    def _choose_runner(self, plan: Plan) -> None:
+        """Keep the faster twin, and batching, only if they reproduce the plain model on the real image."""
         batch = plan.image[None]
         if plan.batch_size > 1:
             stranger = normal_noise(plan.image, 0, "check", range(1)) * plan.image.abs().max()
-            batch = torch.cat([stranger, batch])
-        try:
-            with plain_autograd(), torch.no_grad():
-                logits = self.call(model, batch)[-1]
-        except Exception:
-            return False
-        # Half precision rounds differently in a batch, and so does TF32, a GPU's default for convolutions.
-        rounding = 8 * torch.finfo(self._weight_dtype or batch.dtype).eps
-        tolerance = max(rounding, 1e-4 if batch.is_cpu else 5e-3) * float(
-            plan.logits.nan_to_num(0, 0, 0).abs().max()
-        )
-        return logits.shape == plan.logits.shape and torch.allclose(
-            logits, plan.logits, rtol=0, atol=tolerance
-        )
+            batch = torch.cat([batch, stranger])
+        twin = self._twin(plan)
+        with plain_autograd(), torch.no_grad():
+            if twin is not None and self._try(twin, plan, batch, self._forward):
+                return
+            if plan.batch_size == 1 or not self._try(self.model, plan, batch, self._forward):
+                plan.runner, plan.batch_size = self.model, 1
 
-    def _in_batches(
-        self, batch: Tensor, run: Callable[[Any, Tensor], tuple[Tensor, ...]]
-    ) -> tuple[Tensor, ...]:
-        plan = self._plan(batch[0], alone=len(batch) == 1)
-        if plan.trace.activation_bytes > _LARGE_ACTIVATION_BYTES:
+    def _try(self, runner: Any, plan: Plan, batch: Tensor, run: _Pass) -> tuple[Tensor, ...] | None:
+        """Run a batch that starts with the plan's image. If that comes out as planned, the runner stays."""
+        try:
+            # Reversed, since the first row is the one that a model which mixes its batch may get right.
+            outputs = tuple(output.flip(0) for output in run(runner, batch.flip(0)))
+        except Exception:
+            return None
+        if not plan.is_reproduced_by(outputs[-1][0], self._weight_dtype or batch.dtype):
+            return None
+        plan.runner = runner
+        return outputs
+
+    def _forward(self, runner: Any, batch: Tensor) -> tuple[Tensor, ...]:
+        return (self.call(runner, batch),)
+
+    def _in_batches(self, batch: Tensor, run: _Pass) -> tuple[Tensor, ...]:
+        plan = self._plan(batch[0])
+        if plan.runner is None and 1 < len(batch) <= plan.batch_size and batch[0].equal(plan.image):
+            # This batch can be its own check.
+            twin = self._twin(plan)
+            if outputs := self._try(self.model if twin is None else twin, plan, batch, run):
+                return outputs
+        if plan.runner is None and len(batch) == 1 and not self._rewrite:
+            # One image through the plain model leaves nothing to check.
+            plan = replace(plan, runner=self.model)
+        elif plan.runner is None:
+            self._choose_runner(plan)
+        if plan.trace.activation_bytes > LARGE_ACTIVATION_BYTES:
             trim_now_and_then()
         parts: list[tuple[Tensor, ...]] = []
         done = 0
@@ -261,18 +254,6 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, (torch.OutOfMemoryError, MemoryError)) or any(
         word in str(error) for word in words
     )
-
-
-def _batch_size(image: Tensor, trace: Trace) -> int:
-    if trace.branches:
-        return 1
-    per_image = (
-        max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
-    )
-    budget = torch.cuda.mem_get_info(image.device)[0] // 6 if image.is_cuda else _CPU_BATCH_BYTES
-    # A pair shares the reading of the weights, as a transformer's tokens already do.
-    fewest = 2 if per_image < 2 * budget and not trace.attends else 1
-    return max(fewest, min(_MAX_BATCH, budget // per_image))
 
 
 def _declared_task(model: Any) -> str | None:

@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from xai_widget.model.tokens import TokenFlow
+
 _READS_VALUES = {
     "__bool__",
     "__float__",
@@ -45,10 +47,10 @@ class Trace(TorchFunctionMode):
 
     def __init__(self, image: Tensor) -> None:
         super().__init__()
-        self.activation_bytes = 0
+        self.activation_bytes = self.weight_bytes = 0
         #: Python code read a value computed from the image, so a batch could take the wrong branch.
         self.branches = False
-        self.attends = False
+        self.tokens = TokenFlow()
         self.layers: dict[int, LayerUse] = {}
         #: The input and output of the last linear layer.
         self.last_linear: tuple[Tensor, Tensor] | None = None
@@ -64,9 +66,9 @@ class Trace(TorchFunctionMode):
         ]
         if not read:
             return result
-        self.branches |= getattr(func, "__name__", "") in _READS_VALUES
-        self.attends |= func is F.scaled_dot_product_attention
-        outputs = list(tensors_among(result))
+        name, outputs = getattr(func, "__name__", ""), list(tensors_among(result))
+        self.branches |= name in _READS_VALUES
+        self.tokens.note(name, args, read, outputs)
         for tensor in read if outputs else ():
             if (source := self._from_image[tensor]) is not None:
                 source.readers.append(args[1] if func is F.batch_norm and len(args) > 1 else None)
@@ -75,6 +77,7 @@ class Trace(TorchFunctionMode):
                 self._from_image[output] = None
                 self.activation_bytes += 0 if output._is_view() else output.nbytes
         if func in (torch.conv2d, F.linear) and len(args) > 1:
+            self.weight_bytes += args[1].nbytes
             use = self.layers.setdefault(id(args[1]), LayerUse())
             use.multiplications += result.numel() * args[1][0].numel()
             self._from_image[result] = use

@@ -1,18 +1,21 @@
 """Stand-ins for the `forward` of frozen layers: the same values and input gradients, for less work."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from xai_widget.model.fast.direct import PackedConvolution, StemGradient
+from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGradient, StemGradient, Weights, on_rows
 from xai_widget.model.fast.winograd import WinogradConvolution
 
 # Below this the tile transforms cost more than they save; above it, so do the fourfold weights.
 _WINOGRAD_CHANNELS = range(64, 257)
+# The check is of oneDNN's kernels, which depend on shapes and not on values.
+_checked: set[Hashable] = set()
+_MAX_CHECKED = 4096
 
 
 class Mismatch(Exception):
@@ -20,7 +23,7 @@ class Mismatch(Exception):
 
 
 class _Affine(torch.autograd.Function):
-    """An affine map's gradient needs none of its input, so only a layer's first pass keeps any.
+    """An affine map's gradient needs none of its input, so only the first pass of each shape keeps any.
 
     That pass checks the gradient against the values: for y = Ax + b, ⟨g, y⟩ = ⟨Aᵀg, x⟩ + ⟨g, b⟩.
     """
@@ -30,7 +33,8 @@ class _Affine(torch.autograd.Function):
         ctx.layer, ctx.shape = layer, x.shape
         # Detached, since autograd refuses an in-place ReLU on a view made here.
         y = layer.apply(x.detach()).detach()
-        unchecked = ctx.needs_input_grad[0] and not layer.checked
+        ctx.kernel = (layer.kind, x.shape, torch.get_num_threads())
+        unchecked = ctx.needs_input_grad[0] and ctx.kernel not in _checked
         ctx.witness = (_first(x).clone(), _first(y).clone()) if unchecked else None
         return y
 
@@ -43,7 +47,9 @@ class _Affine(torch.autograd.Function):
             gap = (after * (y - ctx.layer.offset)).sum() - before.sum()
             if not gap.abs() <= 1e-3 * ((after * y).norm() + before.norm()):
                 raise Mismatch
-            ctx.layer.checked = True
+            if len(_checked) >= _MAX_CHECKED:
+                _checked.clear()
+            _checked.add(ctx.kernel)
         return pulled, None
 
 
@@ -52,82 +58,82 @@ def _first(batch: Tensor) -> Tensor:
 
 
 class FastLinear:
-    """A 1×1 convolution with packed weights. MKL packs them at every call, and on AMD skips AVX-512."""
+    """As a 1×1 convolution: oneDNN lays weights out faster than MKL does, which on AMD also skips AVX-512.
 
-    def __init__(self, linear: nn.Linear) -> None:
-        self._forward = PackedConvolution(linear.weight[..., None, None], linear.bias)
-        self._backward = PackedConvolution(linear.weight.T[..., None, None], None)
+    They are not kept packed. Over a transformer's many tokens that saves less than the memory costs.
+    """
+
+    def __init__(self, linear: nn.Linear, leading_tokens: int | None = None) -> None:
+        """With `leading_tokens`, the other tokens' outputs are left at zero."""
+        weight = linear.weight[..., None, None]
+        self._forward = partial(F.conv2d, weight=weight, bias=linear.bias)
+        self._backward = partial(F.conv_transpose2d, weight=weight)
+        self._tokens = leading_tokens
         self.offset = 0 if linear.bias is None else linear.bias
-        self.checked = False
+        self.kind: Hashable = linear.weight.shape
 
     def __call__(self, x: Tensor) -> Tensor:
-        return _Affine.apply(x, self)
+        if self._tokens is None:
+            return _Affine.apply(x, self)
+        return F.pad(_Affine.apply(x[:, : self._tokens], self), (0, 0, 0, x.shape[1] - self._tokens))
 
     def apply(self, x: Tensor) -> Tensor:
-        return self._forward.on_rows(x)
+        return on_rows(self._forward, x)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        return self._backward.on_rows(gradient)
+        return on_rows(self._backward, gradient)
 
 
 class FastConvolution:
     """A convolution in channels-last layout, with the batch norm that follows it folded in."""
 
     def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> None:
-        self._weight: Tensor = conv.weight.detach()
-        self._bias: Tensor | None = conv.bias
-        self._stride, self._groups = conv.stride, conv.groups
-        self._padding = tuple(map(int, conv.padding))
         self._norm = norm
-        if norm is not None:
-            assert norm.running_mean is not None and norm.running_var is not None
-            self._weight, self._bias = nn.utils.fuse_conv_bn_weights(
-                conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-            )
-        self.offset = 0 if self._bias is None else self._bias[:, None, None]
-        self.checked = False
-        size = conv.kernel_size
-        self._keeps_size = (
-            self._stride == (1, 1)
-            and self._groups == 1
-            and size == tuple(2 * pad + 1 for pad in self._padding)
-        )
-        self._is_stem = (
-            self._stride == (2, 2)
-            and self._groups == 1
-            and conv.in_channels <= 4
-            and size[0] == size[1] > 2 * self._padding[0] == 2 * self._padding[1]
-        )
-        self.apply = self._convolution(self._weight, self._bias)
+        weights, bias = _folded(conv, norm)
+        geometry = Geometry(tuple(map(int, conv.padding)), conv.stride, groups=conv.groups)
+        self.offset = 0 if bias is None else bias[:, None, None]
+        self.kind: Hashable = (conv.weight.shape, geometry)
+        self.apply: Callable[[Tensor], Tensor] = PackedConvolution(weights, bias, geometry)
+        self.pull_back: Callable[[Tensor, torch.Size], Tensor]
+        if _suits_winograd(conv):
+            self.apply = WinogradConvolution(weights, bias)
+            shape = (conv.in_channels, conv.out_channels, 3, 3)
+            mirrored = WinogradConvolution(Weights(shape, lambda: weights.make().transpose(0, 1).flip(2, 3)), None)
+            self.pull_back = lambda gradient, shape: mirrored(gradient)
+        elif _is_stem(conv):
+            self.pull_back = StemGradient(weights.make(), conv.stride[0], geometry.padding[0])
+        else:
+            self.pull_back = PackedGradient(weights, geometry)
 
     def __call__(self, x: Tensor) -> Any:
         output = _Affine.apply(x, self)
         return output if self._norm is None else _AlreadyNormalized(output, self._norm)
 
-    def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        return self._transposed(gradient, shape)
 
-    def _convolution(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-        suits = weight.shape[2:] == (3, 3) and all(count in _WINOGRAD_CHANNELS for count in weight.shape[:2])
-        if self._keeps_size and suits:
-            return WinogradConvolution(weight, bias)
-        return PackedConvolution(weight, bias, self._stride, self._padding, self._groups)
+def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> tuple[Weights, Tensor | None]:
+    weight = conv.weight.detach()
+    if norm is None:
+        return Weights(weight.shape, lambda: weight), conv.bias
+    assert norm.running_mean is not None and norm.running_var is not None
+    # Folding into weights of 1 gives each channel's scale.
+    scale, bias = nn.utils.fuse_conv_bn_weights(
+        weight.new_ones(len(weight), 1, 1, 1),
+        conv.bias,
+        *(norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias),
+    )
+    return Weights(weight.shape, lambda: weight * scale), bias
 
-    @cached_property
-    def _transposed(self) -> Callable[[Tensor, torch.Size], Tensor]:
-        if self._is_stem:
-            return StemGradient(self._weight, self._padding[0])
-        if self._keeps_size:
-            mirrored = self._convolution(self._weight.transpose(0, 1).flip(2, 3), None)
-            return lambda gradient, shape: mirrored(gradient)
-        weight = self._weight.contiguous(memory_format=torch.channels_last)
-        geometry = (self._stride, self._padding, (1, 1), False, (0, 0), self._groups, (True, False, False))
 
-        def general(gradient: Tensor, shape: torch.Size) -> Tensor:
-            layout = torch.empty(shape, dtype=weight.dtype, device="cpu", memory_format=torch.channels_last)
-            return torch.ops.aten.convolution_backward(gradient, layout, weight, None, *geometry)[0]
+def _suits_winograd(conv: nn.Conv2d) -> bool:
+    return (conv.kernel_size, conv.stride, conv.padding, conv.groups) == ((3, 3), (1, 1), (1, 1), 1) and all(
+        count in _WINOGRAD_CHANNELS for count in conv.weight.shape[:2]
+    )
 
-        return general
+
+def _is_stem(conv: nn.Conv2d) -> bool:
+    is_square = all(pair[0] == pair[1] for pair in (conv.kernel_size, conv.stride, conv.padding))
+    is_strided = conv.stride[0] > 1 and conv.kernel_size[0] > 2 * int(conv.padding[0])
+    return is_square and is_strided and conv.groups == 1 and conv.in_channels <= 4
 
 
 class _AlreadyNormalized:

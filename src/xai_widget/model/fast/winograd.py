@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from xai_widget.model.fast.direct import PackedConvolution
+from xai_widget.model.fast.direct import Geometry, PackedConvolution, Weights, on_rows
 
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
@@ -98,17 +98,21 @@ def _batch_transforms(batch: int, height: int, width: int) -> list[_RowSums]:
 class WinogradConvolution:
     """A 3×3 convolution with stride 1 and padding 1."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        outputs, inputs = weight.shape[:2]
-        kernels = weight.new_tensor(np.kron(_G, _G)) @ weight.reshape(-1, 9).T
+    def __init__(self, weights: Weights, bias: Tensor | None) -> None:
+        shape = (36 * weights.shape[0], weights.shape[1], 1, 1)
+
+        def kernels() -> Tensor:
+            weight = weights.make()
+            return (weight.new_tensor(np.kron(_G, _G)) @ weight.reshape(-1, 9).T).view(shape)
+
         if bias is not None:
             bias = torch.kron(bias.new_tensor(np.kron(_ONES, _ONES)), bias)
-        self._products = PackedConvolution(kernels.view(36 * outputs, inputs, 1, 1), bias, groups=36)
+        self._products = PackedConvolution(Weights(shape, kernels), bias, Geometry(groups=36))
 
     def __call__(self, x: Tensor) -> Tensor:
         batch, channels, height, width = x.shape
         across, down, up, back = _batch_transforms(batch, height, width)
         tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
-        products = self._products.on_rows(tiles.view(-1, 36 * channels))
+        products = on_rows(self._products, tiles.view(-1, 36 * channels))
         pixels = back(up(products.view(len(tiles), -1)))
         return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)

@@ -1,0 +1,48 @@
+"""How images of one shape are run: in what batches, and through which copy of the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xai_widget.model.trace import Trace
+
+# Larger batches only lose time on a CPU, to page faults and cache misses.
+_CPU_BATCH_BYTES = 100 * 2**20
+_MAX_BATCH = 256
+LARGE_ACTIVATION_BYTES = 300 * 2**20
+# TorchScript hides its activations; this many times the input is ResNet-50's.
+_UNSEEN_ACTIVATIONS = 150
+
+
+@dataclass
+class Plan:
+    #: One image, and what the plain model did with it alone.
+    image: Tensor
+    logits: Tensor
+    trace: Trace
+    batch_size: int
+    #: The model or its faster twin; None until batching and the twin have been checked.
+    runner: Any = None
+
+    def is_reproduced_by(self, logits: Tensor, dtype: torch.dtype) -> bool:
+        # Half precision rounds differently in a batch, and so does TF32, a GPU's default for convolutions.
+        rounding = max(8 * torch.finfo(dtype).eps, 1e-4 if logits.is_cpu else 5e-3)
+        tolerance = rounding * float(self.logits.nan_to_num(0, 0, 0).abs().max())
+        return logits.shape == self.logits.shape and torch.allclose(logits, self.logits, rtol=0, atol=tolerance)
+
+
+def fitting_batch(image: Tensor, trace: Trace) -> int:
+    if trace.branches:
+        return 1
+    per_image = (
+        max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
+    )
+    if image.is_cuda:
+        budget = torch.cuda.mem_get_info(image.device)[0] // 6
+    else:
+        # A batch shares the reading of the weights, so heavy weights are worth a larger one.
+        budget = max(_CPU_BATCH_BYTES, min(trace.weight_bytes, 4 * _CPU_BATCH_BYTES))
+    fewest = 2 if per_image < 2 * budget else 1
+    return max(fewest, min(_MAX_BATCH, budget // per_image))
