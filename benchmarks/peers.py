@@ -46,7 +46,7 @@ def rerun_cell(model, image, batch, **settings):
 
 
 def default_grid(model, image, batch):
-    """A ResNet's three default maps, a search over 18 mixes of them, and the scores of six maps."""
+    """A ResNet's three default maps, a search over 14 mixes of them, and the scores of six maps."""
     target = int(model(image).argmax())
     attributions = [
         noise_tunnel(model, image, batch, target=target),
@@ -72,14 +72,13 @@ def default_grid(model, image, batch):
         consistency = np.corrcoef([rankdata(values), *member_ranks])[0, 1:].mean()
         ordered = np.sort(values - values.min(), None)
         compactness = (np.linspace(-1, 1, len(ordered)) * ordered).sum() / ordered.sum()
-        return float((kept - removed).mean()), consistency, compactness
+        return (kept - removed).tolist(), consistency, compactness
 
     groups = [list(group) for count in (1, 2, 3) for group in combinations(range(3), count)]
     mixes = [blurred(members[group].mean(0), sigma) for group in groups for sigma in (0, 0.03)]
-    centre = max(mixes, key=partial(scores, steps=3))
-    ensemble = max(
-        [centre, *(centre.lerp(member, 1 / 3) for member in members)], key=partial(scores, steps=3)
-    )
+    winners = [mixes[index] for index in np.argmax([scores(mix, 3)[0] for mix in mixes], 0)]
+    bands = torch.tensor([[0.75, 1], [0.5, 0.75], [0, 0.5]])
+    ensemble = sum(mix.clamp(*mix.quantile(band)) for mix, band in zip(winners, bands, strict=True))
     return [scores(each, 8) for each in (*maps, ensemble, torch.rand(size), centred_blob(*size))]
 
 

@@ -33,7 +33,13 @@ def assert_same_values_and_gradients(fast, plain, x):
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans())
 def test_winograd_equals_direct_convolution(batch, height, width, biased):
     x, weight, bias = randn(batch, 16, height, width), randn(32, 16, 3, 3), randn(32) if biased else None
-    assert distance(WinogradConvolution(Weights(weight.shape, lambda: weight), bias)(x), F.conv2d(x, weight, bias, padding=1)) < 1e-5
+    assert (
+        distance(
+            WinogradConvolution(Weights(weight.shape, lambda: weight), bias)(x),
+            F.conv2d(x, weight, bias, padding=1),
+        )
+        < 1e-5
+    )
 
 
 @given(

@@ -90,11 +90,14 @@ class Case:
     def moments(self, stream: Hashable, count: int) -> Moments | None:
         """The furthest that the stream has come without passing `count`."""
         head: Moments | None = self.store.get((*self.key, stream, "toward", count))
-        for reached in range(count, head.count if head else 0, -1):
+        for reached in range(min(count, self._furthest(stream)), head.count if head else 0, -1):
             if (known := self.store.cache.get((*self.key, stream, reached))) is not None:
                 self.store.hold((*self.key, stream, "toward", count), known)
                 return known
         return head
+
+    def _furthest(self, stream: Hashable) -> int:
+        return self.store.cache.get((*self.key, stream, "furthest")) or 0
 
     def _extend(
         self, stream: Hashable, points: Points, count: int, before: Moments | None, resumable: bool
@@ -112,6 +115,7 @@ class Case:
         for moments in advance(self.network, points, self.target, before, stop, spacing, resumable):
             cache.put((*self.key, stream, moments.count), moments)
             self.store.hold((*self.key, stream, "toward", count), moments)
+        cache.put((*self.key, stream, "furthest"), max(stop, self._furthest(stream)))
         self.pace.record(("gradients", self.image.shape), stop - start, started)
         if not (spacing and start % spacing == 0) and not cache.get((*self.key, stream, start, "asked")):
             cache.discard((*self.key, stream, start))

@@ -30,7 +30,9 @@ class Plan:
         # Half precision rounds differently in a batch, and so does TF32, a GPU's default for convolutions.
         rounding = max(8 * torch.finfo(dtype).eps, 1e-4 if logits.is_cpu else 5e-3)
         tolerance = rounding * float(self.logits.nan_to_num(0, 0, 0).abs().max())
-        return logits.shape == self.logits.shape and torch.allclose(logits, self.logits, rtol=0, atol=tolerance)
+        return logits.shape == self.logits.shape and torch.allclose(
+            logits, self.logits, rtol=0, atol=tolerance
+        )
 
 
 def fitting_batch(image: Tensor, trace: Trace) -> int:

@@ -10,7 +10,7 @@ from xai_widget.engine.job import Job, contained
 from xai_widget.engine.prefetch import likely_next
 from xai_widget.engine.request import Request
 from xai_widget.export.result import Result, result_of
-from xai_widget.steps import gather, in_order
+from xai_widget.steps import gather, in_order, peek
 from xai_widget.widget.panels import Panel, panel_for
 
 _THUMBNAILS = 8
@@ -55,6 +55,8 @@ class Agenda:
         self.thumbnails = [
             job.related(image_index=index) for index in range(count)[first : first + _THUMBNAILS] if count > 1
         ]
+        #: The worker has run a step for it.
+        self.stepped = False
         self._has_thumbnails = False
         self._guesses: Iterator[Callable[[], object]] = (
             likely_next(job, before.settings if before else None) if prefetch else iter(())
@@ -69,6 +71,9 @@ class Agenda:
     def stage(self) -> tuple[int, bool]:
         """A change of stage is shown at once, and progress within one at intervals."""
         return self.outcome.milestone, self.busy
+
+    def lacks_a_map(self) -> bool:
+        return peek(self.request.job.members) is None
 
     def result(self) -> Result:
         """Once the outcome is done."""

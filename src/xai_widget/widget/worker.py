@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
-from xai_widget.steps import Pending, in_order
+from xai_widget.model.fast.breaks import between_layers
+from xai_widget.steps import Cancelled, Pending, in_order
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
 from xai_widget.widget.cores import dismiss_idle_team
+from xai_widget.widget.hush import HUSH
 from xai_widget.widget.sidelines import SideThreads
 
 
@@ -20,6 +23,7 @@ class Worker:
         self.agenda: Agenda | None = None
 
     def submit(self, agenda: Agenda) -> None:
+        HUSH.begin(self)
         dismiss_idle_team()
         with self._changed:
             self.sidelines.begin_request()
@@ -53,12 +57,12 @@ class Worker:
         agenda = self.agenda
         if agenda is None:
             return None
-        stage, step = agenda.stage, None
+        stage, step, only_scores = agenda.stage, None, False
         try:
             try:
                 in_order(agenda.main, agenda.open_tab)
             except Pending as pending:
-                step = pending.run
+                step, only_scores = pending.run, bool(pending.probes)
             with self._changed:
                 if agenda is not self.agenda:
                     return 0
@@ -67,7 +71,8 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                step()
+                self._run(step, agenda, only_scores)
+                agenda.stepped = True
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
@@ -76,10 +81,30 @@ class Worker:
                 agenda.guesses()
             except Pending as pending:
                 if pending.run:
-                    pending.run()
+                    self._run(pending.run, agenda, bool(pending.probes))
                     return 0
             return delay
         except BaseException as error:
             agenda.abort(error)
             self._on_progress()
             return 0
+
+    def _run(self, step: Callable[[], None], agenda: Agenda, only_scores: bool) -> None:
+        """Forward passes for scores are dropped for a request that lacks a map. Gradients never are."""
+        seen = agenda
+
+        def give_way() -> None:
+            nonlocal seen
+            if (newest := self.agenda) and newest is not seen:
+                seen = newest
+                if newest.lacks_a_map():
+                    HUSH.end(self)
+                    if only_scores:
+                        raise Cancelled
+            HUSH.wait()
+
+        if not agenda.outcome.milestone:
+            HUSH.end(self)
+        with suppress(Cancelled), between_layers(give_way):
+            give_way()
+            step()

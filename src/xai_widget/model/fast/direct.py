@@ -67,10 +67,14 @@ class PackedGradient:
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         padding, stride, *rest = self._geometry
-        unread = tuple((shape[2 + axis] + 2 * padding[axis] - self._size[axis]) % stride[axis] for axis in (0, 1))
+        unread = tuple(
+            (shape[2 + axis] + 2 * padding[axis] - self._size[axis]) % stride[axis] for axis in (0, 1)
+        )
         geometry = (padding, unread, stride, *rest)
         weight = self._layouts.packed_for(*geometry, gradient.shape)
-        return torch.ops.mkldnn._convolution_transpose_pointwise(gradient, weight, None, *geometry, "none", [], "")
+        return torch.ops.mkldnn._convolution_transpose_pointwise(
+            gradient, weight, None, *geometry, "none", [], ""
+        )
 
 
 class StemGradient:
@@ -88,7 +92,9 @@ class StemGradient:
         # Whole strides of the padding need not be computed, as long as the last pixel is reached.
         reach = min(full, max(full - padding // stride, (size + stride - 2 - padding) // stride))
         self._stride, self._start = stride, padding - stride * (full - reach)
-        self._offsets = PackedConvolution(Weights(kernels.shape, lambda: kernels), None, Geometry((reach, reach)))
+        self._offsets = PackedConvolution(
+            Weights(kernels.shape, lambda: kernels), None, Geometry((reach, reach))
+        )
 
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:
         pixels = F.pixel_shuffle(self._offsets(gradient).contiguous(), self._stride)

@@ -8,7 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGradient, StemGradient, Weights, on_rows
+from xai_widget.model.fast.breaks import take_a_break
+from xai_widget.model.fast.direct import (
+    Geometry,
+    PackedConvolution,
+    PackedGradient,
+    StemGradient,
+    Weights,
+    on_rows,
+)
 from xai_widget.model.fast.winograd import WinogradConvolution
 
 # Below this the tile transforms cost more than they save; above it, so do the fourfold weights.
@@ -30,6 +38,7 @@ class _Affine(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, layer: "FastConvolution | FastLinear") -> Tensor:
+        take_a_break()
         ctx.layer, ctx.shape = layer, x.shape
         # Detached, since autograd refuses an in-place ReLU on a view made here.
         y = layer.apply(x.detach()).detach()
@@ -40,6 +49,7 @@ class _Affine(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        take_a_break()
         pulled = ctx.layer.pull_back(gradients[0], ctx.shape).detach()
         if ctx.witness:
             x, y = ctx.witness
@@ -98,7 +108,9 @@ class FastConvolution:
         if _suits_winograd(conv):
             self.apply = WinogradConvolution(weights, bias)
             shape = (conv.in_channels, conv.out_channels, 3, 3)
-            mirrored = WinogradConvolution(Weights(shape, lambda: weights.make().transpose(0, 1).flip(2, 3)), None)
+            mirrored = WinogradConvolution(
+                Weights(shape, lambda: weights.make().transpose(0, 1).flip(2, 3)), None
+            )
             self.pull_back = lambda gradient, shape: mirrored(gradient)
         elif _is_stem(conv):
             self.pull_back = StemGradient(weights.make(), conv.stride[0], geometry.padding[0])

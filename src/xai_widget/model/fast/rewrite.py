@@ -36,7 +36,11 @@ def faster_twin(model: Any, trace: Trace) -> Any | None:
         use = trace.layers.get(id(module._parameters.get("weight"))) if type(module) in _PLAIN else None
         if use is None or _has_hooks(module) or "forward" in vars(module):
             continue
-        if isinstance(copy, nn.Linear) and isinstance(module, nn.Linear) and use.multiplications >= _WORTH_A_LINEAR:
+        if (
+            isinstance(copy, nn.Linear)
+            and isinstance(module, nn.Linear)
+            and use.multiplications >= _WORTH_A_LINEAR
+        ):
             vars(copy)["forward"] = FastLinear(copy, trace.tokens.leading_tokens(module.weight))
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
             vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms))

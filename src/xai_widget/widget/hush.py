@@ -1,0 +1,26 @@
+"""A moment in which no widget computes, so that a server and a browser on the same cores can draw a frame."""
+
+import time
+
+_SECONDS = 0.04
+
+
+class _Hush:
+    def __init__(self) -> None:
+        self.until, self._owner = 0.0, 0
+
+    def begin(self, owner: object) -> None:
+        """Work keeps at least half of the time, however fast the hand is."""
+        if (now := time.monotonic()) > self.until + _SECONDS:
+            self.until, self._owner = now + _SECONDS, id(owner)
+
+    def end(self, owner: object) -> None:
+        if id(owner) == self._owner:
+            self.until = 0.0
+
+    def wait(self) -> None:
+        while time.monotonic() < self.until:
+            time.sleep(0.002)
+
+
+HUSH = _Hush()
