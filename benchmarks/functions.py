@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
+from statistics import median
 
 import peers
 import torch
-from timing import Row, load_image, load_model, medians
+from timing import UNTRAINED, Row, load_image, load_model, medians, seconds
 
 from xai_widget import Explorer, SmoothGrad, autoweighted, explain, normEnsembleXAI, supervisedXAI
 
@@ -31,8 +33,8 @@ def in_a_widget(model, image, **settings):
     widget.close()
 
 
-def cold():
-    for name, size, count, target in COLD:
+def cold(cases=COLD):
+    for name, size, count, target in cases:
         model, image = load_model(name), load_image(size)
         settings = {"methods": ["smoothgrad"], "metric_weights": {}, "n_samples": count, "target": 1}
         calls = {"`SmoothGrad`": partial(SmoothGrad(model, count, variant="squared"), image, 1)}
@@ -40,9 +42,31 @@ def cold():
             calls["`explain`"] = partial(explain, model, image, **settings)
             calls["`Explorer`"] = partial(in_a_widget, model, image, **settings)
         captum = partial(peers.noise_tunnel, model, image, peers.best_batch(model, image, count), count)
-        peer, *ours = medians(captum, *calls.values(), repeats=9 if "Tiny" in name else 3)
+        # As many turns as fit in half a minute.
+        repeats = max(3, min(25, round(15 / seconds(captum))))
+        peer, *ours = medians(captum, *calls.values(), repeats=repeats)
         for interface, time in zip(calls, ours, strict=True):
             yield Row(f"Cold {interface}, {name}, {size} px, {count} samples", time, peer, target)
+
+
+def others():
+    return cold([(name, 224, 25, 1) for name in UNTRAINED if name != "ViT-B/16"])
+
+
+def first():
+    """The first call of a process also pays for fresh memory and for oneDNN's code generation."""
+    start = "from functions import *; model, image = load_model('ResNet-18'), load_image()"
+    batch = peers.best_batch(load_model("ResNet-18"), load_image(), 50)
+
+    def in_a_process(call):
+        code = f"{start}; print(seconds(lambda: {call}))"
+        return float(
+            subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], cwd=Path(__file__).parent)
+        )
+
+    calls = ("SmoothGrad(model, variant='squared')(image, 1)", f"peers.noise_tunnel(model, image, {batch})")
+    times = zip(*([in_a_process(call) for call in calls] for _ in range(3)), strict=True)
+    yield Row("A process's first `SmoothGrad`, ResNet-18, 224 px, 50 samples", *map(median, times), 2)
 
 
 def grid():

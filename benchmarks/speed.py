@@ -4,12 +4,13 @@ import sys
 import warnings
 
 from endurance import folder, memory, soak
-from functions import cold, grid, imports, stacks
+from functions import cold, first, grid, imports, others, stacks
 from latency import latency
 from walk import walk
 
 GROUPS = {
-    group.__name__: group for group in (cold, grid, walk, latency, stacks, imports, folder, memory, soak)
+    group.__name__: group
+    for group in (cold, first, others, grid, walk, latency, stacks, imports, folder, memory, soak)
 }
 
 if __name__ == "__main__":

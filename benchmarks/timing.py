@@ -13,6 +13,15 @@ from torch import nn
 from xai_widget.demo import PHOTOGRAPHS
 
 MODELS = {"ResNet-18": "resnet18.a1_in1k", "ResNet-50": "resnet50.a1_in1k"}
+# Time does not depend on the weights, so these need no download.
+UNTRAINED = {
+    "ViT-B/16": "vit_base_patch16_224",
+    "MobileNetV3": "mobilenetv3_large_100",
+    "EfficientNet-B0": "efficientnet_b0",
+    "DenseNet-121": "densenet121",
+    "ConvNeXt-T": "convnext_tiny",
+    "Swin-T": "swin_tiny_patch4_window7_224",
+}
 
 
 @dataclass
@@ -53,9 +62,8 @@ def load_model(name):
     if name in MODELS:
         return timm.create_model(MODELS[name], pretrained=True).eval()
     torch.manual_seed(0)
-    if name == "ViT-B/16":
-        # Its time does not depend on its weights.
-        return timm.create_model("vit_base_patch16_224").eval()
+    if name in UNTRAINED:
+        return timm.create_model(UNTRAINED[name]).eval()
     blocks = [(nn.Conv2d(a, b, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for a, b in ((3, 16), (16, 32))]
     return nn.Sequential(
         *blocks[0], *blocks[1], nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(512, 10)

@@ -13,6 +13,8 @@ from frames import eventually, finished_frame, idle, record_frames, tile
 from models import BARE, Meter, assert_same_result, cnn, distance, picture, state_of
 
 from xai_widget import Explorer, explain
+from xai_widget.model.fast import rewrite
+from xai_widget.steps import Cache
 
 IMAGE = picture()
 IMAGES = [IMAGE, picture(seed=1), picture(3, 12, 20, seed=2)]
@@ -101,6 +103,35 @@ def test_maps_sharpen_before_any_score_arrives(explorer, meter):
     partial = [each for frame in frames if (each := tile(frame, "smoothgrad"))["state"] == "partial"]
     counts = [each["progress"][0] for each in partial]
     assert len(set(counts)) > 1 and counts == sorted(counts) and not any(each["scores"] for each in partial)
+
+
+@pytest.mark.parametrize(("change", "dropped"), [({"noise_level": 0.3}, True), ({"variant": "var"}, False)])
+def test_scoring_gives_way_inside_a_pass_to_a_missing_map(explorer, monkeypatch, change, dropped):
+    monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0)
+    model, passes, changes = cnn(), [], []
+
+    def entered(_, inputs):
+        passes.append(False)
+        if changes and not inputs[0].requires_grad:
+            changes.pop()()
+
+    model.register_forward_pre_hook(entered)
+    model.register_forward_hook(lambda *_: passes.__setitem__(-1, True))
+    widget = explorer(model, IMAGE, **BARE, n_samples=6, ensemble="avg")
+    widget.wait(60)
+    changes.append(lambda: widget.set_state(change))
+    widget.metric_weights = {"faithfulness": 1}
+    eventually(lambda: not changes)
+    result = widget.wait(60)
+    assert passes.count(False) == dropped
+    assert_same_result(result, explain(cnn(), IMAGE, **result.settings))
+
+
+def test_a_long_stream_does_not_search_its_whole_length_at_each_step(monkeypatch):
+    lookups, get = [], Cache.get
+    monkeypatch.setattr(Cache, "get", lambda cache, key: lookups.append(key) or get(cache, key))
+    explain(cnn(), IMAGE, **BARE, n_samples=5000)
+    assert len(lookups) < 1000
 
 
 def test_a_picture_is_sent_once(explorer):

@@ -8,15 +8,18 @@ import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from models import distance, picture, randn, seeded, state_of, with_trained_norms
+from models import Meter, autograd, cnn, distance, picture, randn, seeded, state_of, with_trained_norms
 from torch import nn
 from torch.nn import functional as F
 
+from xai_widget import SmoothGrad
+from xai_widget.methods.smoothgrad import noisy_copies
 from xai_widget.model.fast import layers, rewrite
 from xai_widget.model.fast.direct import PackedGradient, Weights
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
 from xai_widget.model.fast.winograd import WinogradConvolution
 from xai_widget.model.network import Network
+from xai_widget.model.trace import Trace
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 SIDES = st.integers(1, 19)
@@ -71,10 +74,11 @@ def test_stems(size, stride):
         assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, 3, height, 11))
 
 
-@pytest.mark.parametrize("shape", [(20,), (3, 20), (2, 3, 20), (2, 3, 4, 20)])
-def test_linear_layers(shape):
-    linear = seeded(lambda: nn.Linear(20, 7)).requires_grad_(False)
-    assert_same_values_and_gradients(FastLinear(linear), linear, randn(*shape))
+@pytest.mark.parametrize("rows", [(), (3,), (2, 3), (2, 3, 4)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(20, 7), (2000, 7), (7, 2000)])
+def test_linear_layers(rows, inputs, outputs):
+    linear = seeded(lambda: nn.Linear(inputs, outputs)).requires_grad_(False)
+    assert_same_values_and_gradients(FastLinear(linear), linear, randn(*rows, inputs))
 
 
 def compare_with_autograd(model, size=32, tolerance=1e-4):
@@ -143,6 +147,70 @@ BODIES = {
 def test_unusual_wiring_never_gives_a_wrong_gradient(name):
     kept = compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES[name]))))
     assert kept or name != "plain"
+
+
+@pytest.mark.usefixtures("always_rewrite")
+@pytest.mark.parametrize("name", BODIES)
+def test_a_first_batch_that_checks_itself_is_as_safe(name):
+    model, image = with_trained_norms(seeded(lambda: Block(BODIES[name]))).eval(), picture()
+    samples, _ = noisy_copies(image, 0.15 * float(image.max() - image.min()), 0)(range(8))
+    expected = torch.stack([autograd(model, sample, 1) for sample in samples]).mean(0)
+    assert distance(SmoothGrad(model, 8, seed=0)(image, 1)[0], expected) < 1e-4
+
+
+def test_a_given_class_costs_one_forward_pass_beside_the_samples():
+    meter, rows = Meter(), []
+    meter.before = lambda meter: rows.append(meter.rows)
+    SmoothGrad(meter.watch(cnn()), 8, seed=0)(picture(), 1)
+    assert rows == [1, 8]
+
+
+class Tokens(nn.Module):
+    def __init__(self, read):
+        super().__init__()
+        self.early, self.late, self.norm, self.read = nn.Linear(32, 8), nn.Linear(8, 8), nn.LayerNorm(8), read
+
+    def forward(self, x):
+        tokens = self.early(x.flatten(1, 2))
+        tokens = F.scaled_dot_product_attention(tokens, tokens, tokens)
+        return self.read(self.norm(tokens + F.gelu(self.late(tokens))))
+
+
+def overwritten(y):
+    other = y.new_zeros(y.shape)
+    other[:] = y
+    return y[:, 0] + other.mean(1)
+
+
+@pytest.mark.usefixtures("always_rewrite")
+@pytest.mark.parametrize(
+    ("read", "computed"),
+    [
+        (lambda y: y[:, 0], 1),
+        (lambda y: y[:, 0, :] + y[:, 1], 2),
+        (lambda y: y[:, -1], None),
+        (lambda y: y[:, 0] + y[:, 1:].mean(1), None),
+        (lambda y: y[:, 0] + (y - y.detach()).sum(1), None),
+        (lambda y: F.layer_norm(y, y.shape[1:])[:, 0], None),
+        (lambda y: (y + y.flip(1))[:, 0], None),
+        (overwritten, None),
+    ],
+)
+def test_only_tokens_that_are_never_read_are_skipped(read, computed):
+    model = seeded(lambda: Tokens(read))
+    with Trace(image := picture(3, 32, 32)[None]) as trace:
+        model(image)
+    assert trace.tokens.leading_tokens(model.late.weight) == computed
+    assert trace.tokens.leading_tokens(model.early.weight) is None
+    assert compare_with_autograd(model)
+
+
+@pytest.mark.usefixtures("always_rewrite")
+def test_tokens_that_only_the_output_function_reads_are_computed():
+    model, image = seeded(lambda: Tokens(lambda y: (y[:, 0], y))), picture(3, 32, 32)
+    actual = SmoothGrad(model, 8, seed=0, output=lambda output: output[1].mean(1))(image, 1)[0]
+    model.read = lambda y: y.mean(1)
+    assert distance(actual, SmoothGrad(model, 8, seed=0)(image, 1)[0]) < 1e-5
 
 
 @pytest.mark.usefixtures("always_rewrite")

@@ -79,10 +79,10 @@ def blurred(planes: Tensor, sigma: float) -> Tensor:
     pixels = sigma * max(planes.shape[-2:])
 
     def kernel(length: int) -> Tensor:
-        positions = torch.arange(length, dtype=planes.dtype, device=planes.device)
-        distances = (positions[:, None] - positions).abs() / pixels
+        distances = torch.arange(1 - length, length, dtype=planes.dtype, device=planes.device).abs() / pixels
         # Cut off, since products with subnormal tails are slow.
-        weights = torch.where(distances < 4, (-0.5 * distances.clamp_max(4) ** 2).exp(), 0)
-        return weights / weights.sum(1, keepdim=True)
+        bell = torch.where(distances < 4, (-0.5 * distances.clamp_max(4) ** 2).exp(), 0)
+        weights = bell.unfold(0, length, 1).flip(0)
+        return weights.div_(weights.sum(1, keepdim=True))
 
     return kernel(planes.shape[-2]) @ planes @ kernel(planes.shape[-1]).T

@@ -108,7 +108,7 @@ class Case:
         )
         if start == 0 and self.pace.step_seconds:
             # The first picture should come sooner than the others.
-            rows = (rows + 1) // 2 if rows < count else rows
+            rows = max(1, rows // 2) if rows < count else rows
         spacing = self._checkpoint_spacing(count) if resumable else None
         stop, started = min(count, start + rows), time.perf_counter()
         cache = self.store.cache

@@ -6,14 +6,16 @@ import time
 
 import torch
 
+#: A larger block is mapped afresh each time.
+REUSED_BLOCK_BYTES = 31 * 2**20
 # The next batch pays for the pages again, so this must be rare.
 _INTERVAL_SECONDS = 3.0
 _last_trim = 0.0
 
 
 def keep_batches_mapped() -> None:
-    """glibc keeps twice the largest block ever freed, up to 32 MiB (mallopt(3)). This one is never touched."""
-    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+    """glibc keeps twice the largest block yet freed, up to 32 MiB (mallopt(3)). This one costs no page."""
+    torch.empty(REUSED_BLOCK_BYTES, dtype=torch.uint8, device="cpu")
 
 
 def trim_now_and_then() -> None:

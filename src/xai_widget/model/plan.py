@@ -6,10 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from xai_widget.model.heap import REUSED_BLOCK_BYTES
 from xai_widget.model.trace import Trace
 
 # Larger batches only lose time on a CPU, to page faults and cache misses.
 _CPU_BATCH_BYTES = 100 * 2**20
+_BYTES_PER_LAYER = 4 * 2**20
+_PAIR_BYTES = 128 * 2**20
 _MAX_BATCH = 256
 LARGE_ACTIVATION_BYTES = 300 * 2**20
 # TorchScript hides its activations; this many times the input is ResNet-50's.
@@ -41,10 +44,13 @@ def fitting_batch(image: Tensor, trace: Trace) -> int:
     per_image = (
         max(trace.activation_bytes, 4 * image.nbytes) if trace.layers else _UNSEEN_ACTIVATIONS * image.nbytes
     )
-    if image.is_cuda:
-        budget = torch.cuda.mem_get_info(image.device)[0] // 6
-    else:
-        # A batch shares the reading of the weights, so heavy weights are worth a larger one.
-        budget = max(_CPU_BATCH_BYTES, min(trace.weight_bytes, 4 * _CPU_BATCH_BYTES))
-    fewest = 2 if per_image < 2 * budget else 1
+    budget = torch.cuda.mem_get_info(image.device)[0] // 6 if image.is_cuda else _cpu_budget(trace, per_image)
+    fewest = 2 if per_image < min(2 * budget, _PAIR_BYTES) else 1
     return max(fewest, min(_MAX_BATCH, budget // per_image))
+
+
+def _cpu_budget(trace: Trace, per_image: int) -> int:
+    # A batch shares the reading of the weights and the overhead of each layer's call.
+    worthwhile = max(_CPU_BATCH_BYTES, trace.weight_bytes, len(trace.layers) * _BYTES_PER_LAYER)
+    reusable = per_image * REUSED_BLOCK_BYTES // max(trace.largest_activation_bytes, 1)
+    return min(worthwhile, reusable, 4 * _CPU_BATCH_BYTES)

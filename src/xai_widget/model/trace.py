@@ -47,7 +47,7 @@ class Trace(TorchFunctionMode):
 
     def __init__(self, image: Tensor) -> None:
         super().__init__()
-        self.activation_bytes = self.weight_bytes = 0
+        self.activation_bytes = self.largest_activation_bytes = self.weight_bytes = 0
         #: Python code read a value computed from the image, so a batch could take the wrong branch.
         self.branches = False
         self.tokens = TokenFlow()
@@ -75,7 +75,9 @@ class Trace(TorchFunctionMode):
         for output in outputs:
             if output not in self._from_image:
                 self._from_image[output] = None
-                self.activation_bytes += 0 if output._is_view() else output.nbytes
+                size = 0 if output._is_view() else output.nbytes
+                self.activation_bytes += size
+                self.largest_activation_bytes = max(size, self.largest_activation_bytes)
         if func in (torch.conv2d, F.linear) and len(args) > 1:
             self.weight_bytes += args[1].nbytes
             use = self.layers.setdefault(id(args[1]), LayerUse())

@@ -33,7 +33,7 @@ from xai_widget.widget.worker import Worker
 
 _STATIC = files("xai_widget.widget") / "static"
 # A new request waits for at most one step.
-_STEP_SECONDS = 0.08
+_STEP_SECONDS = 0.1
 
 
 class SettingError(traitlets.TraitError, ValueError):

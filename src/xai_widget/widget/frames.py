@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from torch import Tensor
+
 from xai_widget.engine.job import Job
 from xai_widget.engine.members import ENSEMBLE_NAME
 from xai_widget.engine.sheets import Row
@@ -83,8 +85,8 @@ class Framer:
         mixer = peek(agenda.request.ensembling.mixer) if agenda.view["tab"] == "trust" else None
         moments = seen.moments
         return {
-            "predictions": [prediction(job, index) for index in top],
-            "target": None if seen.target is None else prediction(job, seen.target),
+            "predictions": [prediction(job, index, seen.confidence) for index in top],
+            "target": None if seen.target is None else prediction(job, seen.target, seen.confidence),
             "tiles": [self._tile(tile, shares.get(name)) for name, tile in seen.tiles.items()],
             "baselines": [self._tile(tile) for tile in seen.baselines.values()],
             "verdict": seen.verdict,
@@ -153,8 +155,8 @@ class Framer:
         }
 
 
-def prediction(job: Job, index: int) -> Json:
-    known = peek(job.confidence)
+def prediction(job: Job, index: int, known: Tensor | None) -> Json:
+    """`known` holds every class's confidence."""
     confidence = None if known is None else float(known[index])
     is_probability = (
         confidence is not None and job.network is not None and job.network.head.task != "regression"

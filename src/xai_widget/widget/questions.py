@@ -5,6 +5,7 @@ from typing import Any
 
 from xai_widget.engine.job import Job
 from xai_widget.engine.tiles import describe
+from xai_widget.steps import peek
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.frames import Json, prediction
 
@@ -36,4 +37,5 @@ def _classes(job: Job, query: str) -> list[Json]:
     )
     number = wanted.removeprefix("class").strip()
     exact = [int(number)] if number.isdecimal() and int(number) < count else []
-    return [prediction(job, index) for index in list(dict.fromkeys(exact + found))[:_MATCHES]]
+    known = peek(job.confidence)
+    return [prediction(job, index, known) for index in list(dict.fromkeys(exact + found))[:_MATCHES]]

@@ -75,9 +75,7 @@ class FastLinear:
 
     def __init__(self, linear: nn.Linear, leading_tokens: int | None = None) -> None:
         """With `leading_tokens`, the other tokens' outputs are left at zero."""
-        weight = linear.weight[..., None, None]
-        self._forward = partial(F.conv2d, weight=weight, bias=linear.bias)
-        self._backward = partial(F.conv_transpose2d, weight=weight)
+        self._weight, self._bias = linear.weight, linear.bias
         self._tokens = leading_tokens
         self.offset = 0 if linear.bias is None else linear.bias
         self.kind: Hashable = linear.weight.shape
@@ -88,10 +86,19 @@ class FastLinear:
         return F.pad(_Affine.apply(x[:, : self._tokens], self), (0, 0, 0, x.shape[1] - self._tokens))
 
     def apply(self, x: Tensor) -> Tensor:
-        return on_rows(self._forward, x)
+        if _suits_onednn(x):
+            return on_rows(partial(F.conv2d, weight=self._weight[..., None, None], bias=self._bias), x)
+        return F.linear(x, self._weight, self._bias)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        return on_rows(self._backward, gradient)
+        if _suits_onednn(gradient):
+            return on_rows(partial(F.conv_transpose2d, weight=self._weight[..., None, None]), gradient)
+        return gradient @ self._weight
+
+
+def _suits_onednn(rows: Tensor) -> bool:
+    """Its AVX2 kernels lose to MKL's on long rows, by up to four times."""
+    return rows.shape[-1] <= 1536 or torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class FastConvolution:

@@ -6,13 +6,15 @@ import torch
 from torch import nn
 
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
+from xai_widget.model.heap import REUSED_BLOCK_BYTES
 from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import LayerUse, Trace
 
 # Multiplications per image under which setting up costs more than it saves.
 _WORTH_A_MODEL = 1_000_000
 _WORTH_A_LINEAR = 10_000_000
-# A twin holds the weights again for each direction.
+_FEWEST_TOKENS = 16
+# A twin holds the convolutions' weights again for each direction.
 _MAX_WEIGHT_BYTES = 2**30
 # Exactly these: a subclass may compute something else.
 _PLAIN = (nn.Conv2d, nn.Linear)
@@ -23,7 +25,7 @@ def faster_twin(model: Any, trace: Trace) -> Any | None:
     work = sum(use.multiplications for use in trace.layers.values())
     if work < _WORTH_A_MODEL or trace.branches or not torch.backends.mkldnn.is_available():
         return None
-    if sum(tensor.nbytes for tensor in tensors_in(model)) > _MAX_WEIGHT_BYTES:
+    if sum(tensor.nbytes for tensor in tensors_in(model) if tensor.ndim == 4) > _MAX_WEIGHT_BYTES:
         return None
     twin = private_copy(model, share_weights=True)
     twins = dict(zip(named_modules_in(model).values(), named_modules_in(twin).values(), strict=True))
@@ -36,11 +38,7 @@ def faster_twin(model: Any, trace: Trace) -> Any | None:
         use = trace.layers.get(id(module._parameters.get("weight"))) if type(module) in _PLAIN else None
         if use is None or _has_hooks(module) or "forward" in vars(module):
             continue
-        if (
-            isinstance(copy, nn.Linear)
-            and isinstance(module, nn.Linear)
-            and use.multiplications >= _WORTH_A_LINEAR
-        ):
+        if isinstance(copy, nn.Linear) and isinstance(module, nn.Linear) and _repays_a_layout(module, use):
             vars(copy)["forward"] = FastLinear(copy, trace.tokens.leading_tokens(module.weight))
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
             vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms))
@@ -54,6 +52,12 @@ def _has_hooks(module: nn.Module) -> bool:
         or module._backward_hooks
         or module._backward_pre_hooks
     )
+
+
+def _repays_a_layout(linear: nn.Linear, use: LayerUse) -> bool:
+    """Its weights are laid out at every call, which takes many tokens and a block that the heap reuses."""
+    enough = max(_WORTH_A_LINEAR, _FEWEST_TOKENS * linear.weight.numel())
+    return use.multiplications >= enough and linear.weight.nbytes <= REUSED_BLOCK_BYTES
 
 
 def _is_ordinary(conv: nn.Conv2d) -> bool:

@@ -1,0 +1,63 @@
+"""When frames are drawn and work pauses, on a clock that the tests move."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from xai_widget.widget import hush, pacing
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    for module in (hush, pacing):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(pacing, "HUSH", hush._Hush())
+    return clock
+
+
+def request(lacks_a_map):
+    return SimpleNamespace(busy=True, stage=0, stepped=False, lacks_a_map=lambda: lacks_a_map)
+
+
+@pytest.fixture
+def paced(clock):
+    paced, first = pacing.Pacing(), request(True)
+    assert paced.delay(first) <= 0
+    paced.note(first, 0, clock.now)
+    return paced
+
+
+def test_a_first_frame_waits_only_for_a_first_step(paced):
+    new = request(True)
+    assert paced.delay(request(False)) <= 0 < paced.delay(new)
+    new.stepped = True
+    assert paced.delay(new) <= 0
+
+
+def test_a_drag_cannot_put_off_frames(clock, paced):
+    while paced.delay(request(True)) > 0:
+        clock.sleep(0.03)
+        assert clock.now < 100.15
+
+
+def test_a_drag_leaves_work_half_of_the_time(clock):
+    quiet, worked = hush._Hush(), 0
+    for _ in range(1000):
+        quiet.begin("widget")
+        worked += clock.now >= quiet.until
+        clock.sleep(0.001)
+    assert 450 < worked < 600
+
+
+def test_only_its_owner_ends_a_hush_early(clock):
+    quiet, owner = hush._Hush(), object()
+    quiet.begin(owner)
+    quiet.end(object())
+    quiet.wait()
+    assert clock.now == pytest.approx(100.04, abs=0.003)
+    quiet.end(owner)
+    quiet.begin(owner)
+    quiet.end(owner)
+    assert quiet.until <= clock.now
