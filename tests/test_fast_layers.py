@@ -238,3 +238,9 @@ def test_a_layer_with_a_wrong_gradient_is_dropped(monkeypatch):
     monkeypatch.setattr(PackedGradient, "__call__", lambda *arguments: pull_back(*arguments).roll(1, 3))
     monkeypatch.setattr(layers, "_checked", set())
     assert not compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES["plain"]))))
+
+
+@pytest.mark.usefixtures("always_rewrite")
+def test_a_torch_without_the_private_operators_runs_the_plain_model(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert not compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES["plain"]))))

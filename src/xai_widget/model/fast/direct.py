@@ -26,21 +26,23 @@ class Geometry(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _layout(reorder: Callable[..., Tensor], shape: tuple[int, ...], threads: int, *arguments: Any) -> bytes:
+def _layout(reorder: str, shape: tuple[int, ...], threads: int, *arguments: Any) -> bytes:
     """It depends on batch size and threads too, and a wrong one makes a call ten times slower."""
-    packed = reorder(torch.empty(shape, dtype=torch.float32, device="cpu"), *arguments)
+    probe = torch.empty(shape, dtype=torch.float32, device="cpu")
+    packed = getattr(torch.ops.mkldnn, reorder)(probe, *arguments)
     return torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
 
 
 class _Layouts:
-    def __init__(self, weights: Weights, reorder: Callable[..., Tensor]) -> None:
+    def __init__(self, weights: Weights, reorder: str) -> None:
+        """By name, so that a torch without this private operator fails in a pass, which falls back."""
         self._weights, self._reorder = weights, reorder
         self._packed: dict[bytes, Tensor] = {}
 
     def packed_for(self, *arguments: Any) -> Tensor:
         layout = _layout(self._reorder, self._weights.shape, torch.get_num_threads(), *arguments)
         if layout not in self._packed:
-            self._packed[layout] = self._reorder(self._weights.make(), *arguments)
+            self._packed[layout] = getattr(torch.ops.mkldnn, self._reorder)(self._weights.make(), *arguments)
         return self._packed[layout]
 
 
@@ -48,7 +50,7 @@ class PackedConvolution:
     """A convolution whose weights are laid out once, where `conv2d` does it at every call."""
 
     def __init__(self, weights: Weights, bias: Tensor | None, geometry: Geometry) -> None:
-        self._layouts = _Layouts(weights, torch.ops.mkldnn._reorder_convolution_weight)
+        self._layouts = _Layouts(weights, "_reorder_convolution_weight")
         self._bias, self._geometry = bias, geometry
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -61,7 +63,7 @@ class PackedGradient:
     """A convolution's input gradient, likewise."""
 
     def __init__(self, weights: Weights, geometry: Geometry) -> None:
-        self._layouts = _Layouts(weights, torch.ops.mkldnn._reorder_convolution_transpose_weight)
+        self._layouts = _Layouts(weights, "_reorder_convolution_transpose_weight")
         self._size, self._geometry = weights.shape[2:], geometry
 
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:

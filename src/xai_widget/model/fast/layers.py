@@ -55,11 +55,13 @@ class _Affine(torch.autograd.Function):
             x, y = ctx.witness
             after, before = _first(gradients[0]), _first(pulled) * x
             gap = (after * (y - ctx.layer.offset)).sum() - before.sum()
-            if not gap.abs() <= 1e-3 * ((after * y).norm() + before.norm()):
+            scale = (after * y).norm() + before.norm()
+            if not gap.abs() <= 1e-3 * scale:
                 raise Mismatch
             if len(_checked) >= _MAX_CHECKED:
                 _checked.clear()
-            _checked.add(ctx.kernel)
+            if scale > 0:
+                _checked.add(ctx.kernel)
         return pulled, None
 
 
