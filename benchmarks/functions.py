@@ -42,8 +42,8 @@ def cold(cases=COLD):
             calls["`explain`"] = partial(explain, model, image, **settings)
             calls["`Explorer`"] = partial(in_a_widget, model, image, **settings)
         captum = partial(peers.noise_tunnel, model, image, peers.best_batch(model, image, count), count)
-        # As many turns as fit in half a minute.
-        repeats = max(3, min(25, round(15 / seconds(captum))))
+        # As many turns as fit in a quarter of a minute.
+        repeats = max(3, min(25, round(8 / seconds(captum))))
         peer, *ours = medians(captum, *calls.values(), repeats=repeats)
         for interface, time in zip(calls, ours, strict=True):
             yield Row(f"Cold {interface}, {name}, {size} px, {count} samples", time, peer, target)

@@ -13,9 +13,12 @@ _INTERVAL_SECONDS = 3.0
 _last_trim = 0.0
 
 
-def keep_batches_mapped() -> None:
-    """glibc keeps twice the largest block yet freed, up to 32 MiB (mallopt(3)). This one costs no page."""
-    torch.empty(REUSED_BLOCK_BYTES, dtype=torch.uint8, device="cpu")
+def untouched_block() -> torch.Tensor:
+    """It costs no page, and keeps a batch's memory mapped for the next one in two ways (mallopt(3)).
+
+    Once it has been freed, smaller blocks come from the heap. While it is held, the heap below it stays.
+    """
+    return torch.empty(REUSED_BLOCK_BYTES, dtype=torch.uint8, device="cpu")
 
 
 def trim_now_and_then() -> None:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from xai_widget.model.fast.layers import Mismatch
 from xai_widget.model.fast.rewrite import faster_twin
-from xai_widget.model.heap import keep_batches_mapped, trim_now_and_then
+from xai_widget.model.heap import trim_now_and_then, untouched_block
 from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
 from xai_widget.model.plan import LARGE_ACTIVATION_BYTES, Plan, fitting_batch
@@ -50,7 +50,9 @@ class Network:
             raise TypeError(f"model must be a torch module or a function, not {type(model).__name__}")
         if task not in (None, *TASKS):
             raise ValueError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
-        keep_batches_mapped()
+        untouched_block()
+        #: The largest batch so far, and a block from when its activations filled the heap.
+        self._high_water: tuple[int, Tensor | None] = (0, None)
         self.model = private_copy(model, share_weights=share_weights)
         self._output, self._task, self._rewrite = output, task or _declared_task(self.model), rewrite
         weight = next((tensor for tensor in tensors_in(self.model) if tensor.is_floating_point()), None)
@@ -135,6 +137,8 @@ class Network:
         def differentiate(model: Any, rows: Tensor) -> tuple[Tensor, ...]:
             rows = rows.detach().requires_grad_()
             logits = self.call(model, rows)
+            if rows.nbytes > self._high_water[0]:
+                self._high_water = (rows.nbytes, untouched_block())
             (gradient,) = self.backward(logits, target, [rows])
             if gradient is None:
                 raise NoGradient(_DETACHED)

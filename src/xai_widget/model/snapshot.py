@@ -136,13 +136,15 @@ class _Copier:
             return value
         if id(value) in self._copies:
             return self._copies[id(value)]
+        if type(value) in (dict, OrderedDict) and not value:
+            # A module has a dozen of these, for hooks.
+            return self._remember(value, type(value)())
         if isinstance(value, Tensor):
             return self._remember(value, self._tensor(value))
         if isinstance(value, nn.Module):
             return self._module(value)
         if isinstance(value, dict):
-            # A module has a dozen dicts for hooks, which copy.copy is slow on.
-            twin = self._remember(value, value.copy() if type(value) is OrderedDict else copy.copy(value))
+            twin = self._remember(value, copy.copy(value))
             for key, item in list(twin.items()):
                 twin[key] = self._value(item)
             return twin

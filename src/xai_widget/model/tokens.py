@@ -24,6 +24,8 @@ class TokenFlow:
 
     def note(self, name: str, args: Sequence[Any], inputs: list[Tensor], outputs: list[Tensor]) -> None:
         """A call, with those of its tensors that come from the image."""
+        if name != "linear" and not self._layers_behind:
+            return
         layers = {layer for tensor in inputs for layer in self._layers_behind.get(tensor, ())}
         if name == "linear" and len(args) > 1:
             layers.add(id(args[1]))
