@@ -65,17 +65,17 @@ def test_some_changes_redraw_while_the_model_is_blocked(explorer, meter, change)
     before, gradients = finished_frame(widget), meter.gradients
     meter.gate.clear()
     widget.set_state(change)
-    frame = eventually(
-        lambda: tile(f := widget._frame, "ensemble")["map"] != tile(before, "ensemble")["map"] and f
-    )
+    # Only a new member needs the model to finish the ensemble's map.
+    state = "partial" if "variant" in change else "done"
+
+    def redrawn():
+        ensemble = tile(frame := widget._frame, "ensemble")
+        return ensemble["map"] != tile(before, "ensemble")["map"] and ensemble["state"] == state and frame
+
+    frame = eventually(redrawn)
     meter.gate.set()
     assert [each["state"] for each in frame["tiles"][:-1]] == ["done"] * 3
-    ensemble = tile(frame, "ensemble")
-    assert frame["busy"]
-    assert (
-        ensemble["state"] == ("done" if "ensemble" in change else "partial")
-        and "faithfulness" in ensemble["pending"]
-    )
+    assert frame["busy"] and "faithfulness" in tile(frame, "ensemble")["pending"]
     assert_same_result(widget.wait(), explain(cnn(), IMAGE, **change))
     assert meter.gradients == gradients
 
