@@ -15,9 +15,8 @@ from torch.nn import functional as F
 from xai_widget import SmoothGrad
 from xai_widget.methods.smoothgrad import noisy_copies
 from xai_widget.model.fast import layers, rewrite
-from xai_widget.model.fast.direct import PackedGradient, Weights
+from xai_widget.model.fast.direct import PackedGradient
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
-from xai_widget.model.fast.winograd import WinogradConvolution
 from xai_widget.model.network import Network
 from xai_widget.model.trace import Trace
 
@@ -35,14 +34,8 @@ def assert_same_values_and_gradients(fast, plain, x):
 
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans())
 def test_winograd_equals_direct_convolution(batch, height, width, biased):
-    x, weight, bias = randn(batch, 16, height, width), randn(32, 16, 3, 3), randn(32) if biased else None
-    assert (
-        distance(
-            WinogradConvolution(Weights(weight.shape, lambda: weight), bias)(x),
-            F.conv2d(x, weight, bias, padding=1),
-        )
-        < 1e-5
-    )
+    conv = seeded(lambda: nn.Conv2d(16, 32, 3, padding=1, bias=biased)).requires_grad_(False)
+    assert_same_values_and_gradients(FastConvolution(conv, None, tiled=True), conv, randn(batch, 16, height, width))
 
 
 @given(

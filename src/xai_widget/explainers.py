@@ -27,8 +27,6 @@ from xai_widget.model.outputs import OutputChoice
 from xai_widget.options import SEED, is_index, plain
 from xai_widget.saliency import unit_range
 
-# With fewer gradients than this, building the faster layers costs more than they save.
-_WORTH_REWRITING = 8
 Array = NDArray[np.floating]
 
 
@@ -65,8 +63,8 @@ class SmoothGrad:
         self._check()
         images = Images(input_tensor, self.model, self.transform)
         targets = _one_each(class_idx, len(images))
-        rewrite = self.n_samples * len(images) >= _WORTH_REWRITING
-        network = Network(self.model, self.output, self.task, share_weights=True, rewrite=rewrite)
+        passes = self.n_samples * len(images)
+        network = Network(self.model, self.output, self.task, share_weights=True, passes=passes)
         seed = int(torch.randint(2**31, (), device="cpu")) if self.seed is None else self.seed
         results = [
             self._attribution(network, network.place(images.tensor(index)), target, seed)

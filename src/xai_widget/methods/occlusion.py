@@ -1,5 +1,6 @@
 """Occlusion (Zeiler and Fergus, 2014), from Captum: the fall in F when a window is set to zero."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,7 +23,7 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
     def compute(checkpoint: Callable[[], None]) -> Attribution:
         from captum.attr import Occlusion
 
-        network = case.network.fork(rewrite=True)
+        network = case.network.fork(passes=math.prod(2 * length // side for length in size))
 
         def score(batch: Tensor) -> Tensor:
             checkpoint()

@@ -1,29 +1,36 @@
-"""When glibc hands freed memory back to the system. Taking it again costs a millisecond a megabyte."""
+"""Where glibc puts tensors. Memory that comes fresh from the system costs a millisecond a megabyte."""
 
 import ctypes
 import platform
 import time
 
-import torch
+import numpy as np
 
 #: A larger block is mapped afresh each time.
 REUSED_BLOCK_BYTES = 31 * 2**20
+_MAX_RESERVED_BLOCKS = 64
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 # The next batch pays for the pages again, so this must be rare.
 _INTERVAL_SECONDS = 3.0
 _last_trim = 0.0
 
 
-def untouched_block() -> torch.Tensor:
-    """It costs no page, and keeps a batch's memory mapped for the next one in two ways (mallopt(3)).
+def reserve(nbytes: int) -> object:
+    """Make room for tensors in this thread's heap, which stays while the result is held. It touches no page.
 
-    Once it has been freed, smaller blocks come from the heap. While it is held, the heap below it stays.
+    Once a block has been freed, smaller ones come from the heap, which shrinks only from the top (mallopt(3)).
+    NumPy asks for huge pages under its large arrays, and the tensors that take their place inherit them.
     """
-    return torch.empty(REUSED_BLOCK_BYTES, dtype=torch.uint8, device="cpu")
+    if not _IS_GLIBC:
+        return None
+    np.empty(REUSED_BLOCK_BYTES, np.uint8)
+    count = min(_MAX_RESERVED_BLOCKS, nbytes // REUSED_BLOCK_BYTES + 2)
+    return [np.empty(REUSED_BLOCK_BYTES, np.uint8) for _ in range(count)][-1]
 
 
 def trim_now_and_then() -> None:
     """It keeps the holes between large tensors, a gigabyte of them."""
     global _last_trim
-    if time.monotonic() > _last_trim + _INTERVAL_SECONDS and platform.libc_ver()[0] == "glibc":
+    if _IS_GLIBC and time.monotonic() > _last_trim + _INTERVAL_SECONDS:
         _last_trim = time.monotonic()
         ctypes.CDLL(None).malloc_trim(0)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,18 +13,19 @@ import torch
 from torch import Tensor, nn
 
 from xai_widget.model.fast.layers import Mismatch
-from xai_widget.model.fast.rewrite import faster_twin
-from xai_widget.model.heap import trim_now_and_then, untouched_block
+from xai_widget.model.fast.rewrite import FEWEST_PASSES, faster_twin
+from xai_widget.model.heap import reserve, trim_now_and_then
 from xai_widget.model.modes import plain_autograd
 from xai_widget.model.outputs import TASKS, Head, LastSquash, OutputChoice
 from xai_widget.model.plan import LARGE_ACTIVATION_BYTES, Plan, fitting_batch
-from xai_widget.model.randomness import normal_noise
 from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import Trace
 
 _MODEL_NOTE = "Raised by the model's forward pass."
-#: From a model and a batch to some tensors with a row for each image, of which the last is the logits.
-_Pass = Callable[[Any, Tensor], tuple[Tensor, ...]]
+#: Tensors with a row for each image, of which the last is the logits.
+_Outputs = tuple[Tensor, ...]
+#: From a model and a batch.
+_Pass = Callable[[Any, Tensor], _Outputs]
 
 
 class NoGradient(ValueError):
@@ -44,17 +46,17 @@ class Network:
         task: str | None = None,
         *,
         share_weights: bool = False,
-        rewrite: bool = True,
+        passes: float = math.inf,
     ) -> None:
+        """`passes` is how many images it will run, where that is known. Set-up must pay off within them."""
         if not callable(model):
             raise TypeError(f"model must be a torch module or a function, not {type(model).__name__}")
         if task not in (None, *TASKS):
             raise ValueError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
-        untouched_block()
-        #: The largest batch so far, and a block from when its activations filled the heap.
-        self._high_water: tuple[int, Tensor | None] = (0, None)
+        self._this_thread = threading.local()
+        self._make_room(0 if share_weights else sum(each.nbytes for each in tensors_in(model) if each.is_cpu))
         self.model = private_copy(model, share_weights=share_weights)
-        self._output, self._task, self._rewrite = output, task or _declared_task(self.model), rewrite
+        self._output, self._task, self._passes = output, task or _declared_task(self.model), passes
         weight = next((tensor for tensor in tensors_in(self.model) if tensor.is_floating_point()), None)
         self._weight_device = None if weight is None else weight.device
         self._weight_dtype = None if weight is None else weight.dtype
@@ -70,10 +72,10 @@ class Network:
         assert self._head is not None, "predict() comes first"
         return self._head
 
-    def fork(self, rewrite: bool = False) -> "Network":
+    def fork(self, passes: float = 0) -> "Network":
         """The same weights, for another thread."""
         twin = copy.copy(self)
-        twin.model, twin._plans, twin._rewrite = private_copy(self.model, share_weights=True), {}, rewrite
+        twin.model, twin._plans, twin._passes = private_copy(self.model, share_weights=True), {}, passes
         vars(twin).pop("for_hooks", None)
         return twin
 
@@ -84,7 +86,7 @@ class Network:
 
     def with_weights(self, identity: Hashable, change: Callable[[Any], None]) -> "Network":
         """A network whose own copy of the weights has been through `change`."""
-        twin = self.fork(self._rewrite)
+        twin = self.fork(self._passes)
         twin.model, twin.adapt, twin.identity = private_copy(self.model), change, identity
         change(twin.model)
         return twin
@@ -134,11 +136,9 @@ class Network:
     def gradients(self, batch: Tensor, target: int) -> tuple[Tensor, Tensor]:
         """The target score's gradient at each image (N, C, H, W), and the logits there (N, classes)."""
 
-        def differentiate(model: Any, rows: Tensor) -> tuple[Tensor, ...]:
+        def differentiate(model: Any, rows: Tensor) -> _Outputs:
             rows = rows.detach().requires_grad_()
             logits = self.call(model, rows)
-            if rows.nbytes > self._high_water[0]:
-                self._high_water = (rows.nbytes, untouched_block())
             (gradient,) = self.backward(logits, target, [rows])
             if gradient is None:
                 raise NoGradient(_DETACHED)
@@ -170,26 +170,30 @@ class Network:
     def _plan(self, image: Tensor) -> Plan:
         if (image.shape, image.dtype) not in self._plans:
             self.predict(image)
-        return self._plans[image.shape, image.dtype]
+        plan = self._plans[image.shape, image.dtype]
+        self._make_room(plan.heap_bytes)
+        return plan
 
-    def _twin(self, plan: Plan) -> Any | None:
-        suits = self._rewrite and plan.image.is_cpu and self._weight_dtype == torch.float32
-        return faster_twin(self.model, plan.trace) if suits else None
+    def _make_room(self, nbytes: int) -> None:
+        if nbytes > getattr(self._this_thread, "room", -1):
+            self._this_thread.room, self._this_thread.reservation = nbytes, reserve(nbytes)
 
-    def _choose_runner(self, plan: Plan) -> None:
-        """Keep the faster twin, and batching, only if they reproduce the plain model on the real image."""
-        batch = plan.image[None]
-        if plan.batch_size > 1:
-            stranger = normal_noise(plan.image, 0, "check", range(1)) * plan.image.abs().max()
-            batch = torch.cat([batch, stranger])
-        twin = self._twin(plan)
+    def _choose_runner(self, plan: Plan, first: tuple[Tensor, _Pass] | None = None) -> _Outputs | None:
+        """Keep the faster twin, and batching, only if they reproduce the plain model on the real image.
+
+        A `first` batch that starts with that image can be its own check. If it passes, these are its outputs.
+        """
+        suits = plan.image.is_cpu and self._weight_dtype == torch.float32
+        twin = faster_twin(self.model, plan.trace, self._passes) if suits else None
+        runners = ([] if twin is None else [twin]) + [self.model] * (plan.batch_size > 1)
+        if first and (outputs := self._try(runners[0], plan, *first)):
+            return outputs
         with plain_autograd(), torch.no_grad():
-            if twin is not None and self._try(twin, plan, batch, self._forward):
-                return
-            if plan.batch_size == 1 or not self._try(self.model, plan, batch, self._forward):
+            if not any(self._try(runner, plan, plan.checking_batch(), self._forward) for runner in runners):
                 plan.runner, plan.batch_size = self.model, 1
+        return None
 
-    def _try(self, runner: Any, plan: Plan, batch: Tensor, run: _Pass) -> tuple[Tensor, ...] | None:
+    def _try(self, runner: Any, plan: Plan, batch: Tensor, run: _Pass) -> _Outputs | None:
         """Run a batch that starts with the plan's image. If that comes out as planned, the runner stays."""
         try:
             # Reversed, since the first row is the one that a model which mixes its batch may get right.
@@ -201,24 +205,21 @@ class Network:
         plan.runner = runner
         return outputs
 
-    def _forward(self, runner: Any, batch: Tensor) -> tuple[Tensor, ...]:
+    def _forward(self, runner: Any, batch: Tensor) -> _Outputs:
         return (self.call(runner, batch),)
 
-    def _in_batches(self, batch: Tensor, run: _Pass) -> tuple[Tensor, ...]:
+    def _in_batches(self, batch: Tensor, run: _Pass) -> _Outputs:
         plan = self._plan(batch[0])
-        if plan.runner is None and 1 < len(batch) <= plan.batch_size and batch[0].equal(plan.image):
-            # This batch can be its own check.
-            twin = self._twin(plan)
-            if outputs := self._try(self.model if twin is None else twin, plan, batch, run):
-                return outputs
-        if plan.runner is None and len(batch) == 1 and not self._rewrite:
+        if plan.runner is None and len(batch) == 1 and self._passes < FEWEST_PASSES:
             # One image through the plain model leaves nothing to check.
             plan = replace(plan, runner=self.model)
         elif plan.runner is None:
-            self._choose_runner(plan)
+            is_its_own_check = 1 < len(batch) <= plan.batch_size and batch[0].equal(plan.image)
+            if outputs := self._choose_runner(plan, (batch, run) if is_its_own_check else None):
+                return outputs
         if plan.trace.activation_bytes > LARGE_ACTIVATION_BYTES:
             trim_now_and_then()
-        parts: list[tuple[Tensor, ...]] = []
+        parts: list[_Outputs] = []
         done = 0
         while done < len(batch):
             rows = batch[done : done + plan.batch_size]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from xai_widget.model.heap import REUSED_BLOCK_BYTES
+from xai_widget.model.randomness import normal_noise
 from xai_widget.model.trace import Trace
 
 # Larger batches only lose time on a CPU, to page faults and cache misses.
@@ -28,6 +29,17 @@ class Plan:
     batch_size: int
     #: The model or its faster twin; None until batching and the twin have been checked.
     runner: Any = None
+
+    @property
+    def heap_bytes(self) -> int:
+        """More than a batch and a twin's weights take."""
+        size = self.batch_size * self.trace.activation_bytes + 8 * self.trace.weight_bytes
+        return size if self.image.is_cpu else 0
+
+    def checking_batch(self) -> Tensor:
+        """The image, and a stranger if there are to be batches."""
+        strangers = normal_noise(self.image, 0, "check", range(self.batch_size > 1))
+        return torch.cat([self.image[None], strangers * self.image.abs().max()])
 
     def is_reproduced_by(self, logits: Tensor, dtype: torch.dtype) -> bool:
         # Half precision rounds differently in a batch, and so does TF32, a GPU's default for convolutions.

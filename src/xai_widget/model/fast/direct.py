@@ -90,6 +90,9 @@ class StemGradient:
         size = weight.shape[-1]
         whole = F.pad(weight, (0, -size % stride, 0, -size % stride))
         kernels = F.pixel_unshuffle(whole, stride).transpose(0, 1).flip(2, 3).contiguous()
+        self._channels = len(kernels)
+        # A last vector that is partly filled costs more than a whole one.
+        kernels = F.pad(kernels, (0, 0, 0, 0, 0, 0, 0, -len(kernels) % 8))
         full = kernels.shape[-1] - 1
         # Whole strides of the padding need not be computed, as long as the last pixel is reached.
         reach = min(full, max(full - padding // stride, (size + stride - 2 - padding) // stride))
@@ -99,7 +102,7 @@ class StemGradient:
         )
 
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        pixels = F.pixel_shuffle(self._offsets(gradient).contiguous(), self._stride)
+        pixels = F.pixel_shuffle(self._offsets(gradient)[:, : self._channels].contiguous(), self._stride)
         pixels = pixels[..., self._start :, self._start :]
         # Cuts the surplus, or adds zeros for the last pixels if the convolution never read them.
         return F.pad(pixels, (0, shape[3] - pixels.shape[3], 0, shape[2] - pixels.shape[2]))

@@ -19,8 +19,6 @@ from xai_widget.model.fast.direct import (
 )
 from xai_widget.model.fast.winograd import WinogradConvolution
 
-# Below this the tile transforms cost more than they save; above it, so do the fourfold weights.
-_WINOGRAD_CHANNELS = range(64, 257)
 # The check is of oneDNN's kernels, which depend on shapes and not on values.
 _checked: set[Hashable] = set()
 _MAX_CHECKED = 4096
@@ -106,21 +104,18 @@ def _suits_onednn(rows: Tensor) -> bool:
 class FastConvolution:
     """A convolution in channels-last layout, with the batch norm that follows it folded in."""
 
-    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> None:
+    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d | None, tiled: bool = False) -> None:
+        """`tiled` chooses Winograd's algorithm."""
         self._norm = norm
         weights, bias = _folded(conv, norm)
         geometry = Geometry(tuple(map(int, conv.padding)), conv.stride, groups=conv.groups)
         self.offset = 0 if bias is None else bias[:, None, None]
-        self.kind: Hashable = (conv.weight.shape, geometry)
+        self.kind: Hashable = (conv.weight.shape, geometry, tiled)
         self.apply: Callable[[Tensor], Tensor] = PackedConvolution(weights, bias, geometry)
         self.pull_back: Callable[[Tensor, torch.Size], Tensor]
-        if _suits_winograd(conv):
-            self.apply = WinogradConvolution(weights, bias)
-            shape = (conv.in_channels, conv.out_channels, 3, 3)
-            mirrored = WinogradConvolution(
-                Weights(shape, lambda: weights.make().transpose(0, 1).flip(2, 3)), None
-            )
-            self.pull_back = lambda gradient, shape: mirrored(gradient)
+        if tiled:
+            self.apply = winograd = WinogradConvolution(weights, bias)
+            self.pull_back = winograd.pull_back
         elif _is_stem(conv):
             self.pull_back = StemGradient(weights.make(), conv.stride[0], geometry.padding[0])
         else:
@@ -143,12 +138,6 @@ def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> tuple[Weights, Tens
         *(norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias),
     )
     return Weights(weight.shape, lambda: weight * scale), bias
-
-
-def _suits_winograd(conv: nn.Conv2d) -> bool:
-    return (conv.kernel_size, conv.stride, conv.padding, conv.groups) == ((3, 3), (1, 1), (1, 1), 1) and all(
-        count in _WINOGRAD_CHANNELS for count in conv.weight.shape[:2]
-    )
 
 
 def _is_stem(conv: nn.Conv2d) -> bool:

@@ -6,26 +6,34 @@ import torch
 from torch import nn
 
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
+from xai_widget.model.fast.winograd import suits_winograd
 from xai_widget.model.heap import REUSED_BLOCK_BYTES
 from xai_widget.model.snapshot import named_modules_in, private_copy, tensors_in
 from xai_widget.model.trace import LayerUse, Trace
 
+#: With fewer images than this, building a twin costs more than it saves.
+FEWEST_PASSES = 8
 # Multiplications per image under which setting up costs more than it saves.
 _WORTH_A_MODEL = 1_000_000
 _WORTH_A_LINEAR = 10_000_000
 _FEWEST_TOKENS = 16
+# Winograd's weights are four times as large. Reading them takes this many pixels an image to pay off,
+_WINOGRAD_PIXELS = 36
+# and making them takes this many in all.
+_WINOGRAD_TOTAL_PIXELS = 1200
 # A twin holds the convolutions' weights again for each direction.
 _MAX_WEIGHT_BYTES = 2**30
 # Exactly these: a subclass may compute something else.
 _PLAIN = (nn.Conv2d, nn.Linear)
 
 
-def faster_twin(model: Any, trace: Trace) -> Any | None:
+def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
     """A copy of `model` with faster layers, or None where there is nothing to gain."""
     work = sum(use.multiplications for use in trace.layers.values())
-    if work < _WORTH_A_MODEL or trace.branches or not torch.backends.mkldnn.is_available():
+    if work < _WORTH_A_MODEL or passes < FEWEST_PASSES:
         return None
-    if sum(tensor.nbytes for tensor in tensors_in(model) if tensor.ndim == 4) > _MAX_WEIGHT_BYTES:
+    spare = _MAX_WEIGHT_BYTES - sum(tensor.nbytes for tensor in tensors_in(model) if tensor.ndim == 4)
+    if spare < 0 or trace.branches or not torch.backends.mkldnn.is_available():
         return None
     twin = private_copy(model, share_weights=True)
     twins = dict(zip(named_modules_in(model).values(), named_modules_in(twin).values(), strict=True))
@@ -41,7 +49,9 @@ def faster_twin(model: Any, trace: Trace) -> Any | None:
         if isinstance(copy, nn.Linear) and isinstance(module, nn.Linear) and _repays_a_layout(module, use):
             vars(copy)["forward"] = FastLinear(copy, trace.tokens.leading_tokens(module.weight))
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
-            vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms))
+            tiled = suits_winograd(copy) and _repays_tiles(copy, use, passes) and 3 * copy.weight.nbytes <= spare
+            spare -= tiled * 3 * copy.weight.nbytes
+            vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms), tiled)
     return twin
 
 
@@ -58,6 +68,11 @@ def _repays_a_layout(linear: nn.Linear, use: LayerUse) -> bool:
     """Its weights are laid out at every call, which takes many tokens and a block that the heap reuses."""
     enough = max(_WORTH_A_LINEAR, _FEWEST_TOKENS * linear.weight.numel())
     return use.multiplications >= enough and linear.weight.nbytes <= REUSED_BLOCK_BYTES
+
+
+def _repays_tiles(conv: nn.Conv2d, use: LayerUse, passes: float) -> bool:
+    pixels = use.multiplications / conv.weight.numel()
+    return pixels >= max(_WINOGRAD_PIXELS, _WINOGRAD_TOTAL_PIXELS / passes)
 
 
 def _is_ordinary(conv: nn.Conv2d) -> bool:

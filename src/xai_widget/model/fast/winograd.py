@@ -7,15 +7,18 @@ gathering and padding included, in one pass; the 36 products between them are on
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from xai_widget.model.fast.direct import Geometry, PackedConvolution, Weights, on_rows
+from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGradient, Weights, on_rows
 
+# With fewer, the tile transforms cost more than they save.
+_FEWEST_CHANNELS = 64
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
@@ -46,13 +49,14 @@ class _RowSums(NamedTuple):
         return torch.embedding_bag(rows, self.columns, self.starts, False, 0, False, self.weights, True)[0]
 
 
-def _along_axis(length: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The transforms into and out of tiles along one axis, with padding and cropping."""
+def _along_axis(length: int, adjoint: bool) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The transforms into and out of tiles along one axis, with padding and cropping. A gradient's are adjoint."""
     tiles = math.ceil(length / 4)
     into = np.zeros((6 * tiles, 4 * tiles + 2), np.float32)
     for tile in range(tiles):
         into[6 * tile : 6 * tile + 6, 4 * tile : 4 * tile + 6] = _BT
-    return into[:, 1 : length + 1], np.kron(np.eye(tiles), _AT).astype(np.float32)[:length]
+    into, out = into[:, 1 : length + 1], np.kron(np.eye(tiles), _AT).astype(np.float32)[:length]
+    return (out.T, into.T) if adjoint else (into, out)
 
 
 def _row_sums(matrix: NDArray[np.float32], outputs: NDArray[np.intp], inputs: NDArray[np.intp]) -> _RowSums:
@@ -68,10 +72,10 @@ def _row_sums(matrix: NDArray[np.float32], outputs: NDArray[np.intp], inputs: ND
     return _RowSums(*map(torch.from_numpy, (columns[used], starts, weights[used])))
 
 
-@functools.lru_cache(maxsize=8)
-def _image_transforms(height: int, width: int) -> list[tuple[_RowSums, int]]:
+@functools.lru_cache(maxsize=16)
+def _image_transforms(height: int, width: int, adjoint: bool) -> list[tuple[_RowSums, int]]:
     """One image's four passes, each with the number of rows that it reads."""
-    (down, up), (across, back) = _along_axis(height), _along_axis(width)
+    (down, up), (across, back) = _along_axis(height, adjoint), _along_axis(width, adjoint)
     tall, wide = len(down), len(across)
     pixels = np.arange(height * width).reshape(height, width)
     halfway = np.arange(height * wide).reshape(height, wide)
@@ -85,14 +89,27 @@ def _image_transforms(height: int, width: int) -> list[tuple[_RowSums, int]]:
     return [(_row_sums(matrix, outputs, inputs), inputs.size) for matrix, outputs, inputs in passes]
 
 
-@functools.lru_cache(maxsize=24)
-def _batch_transforms(batch: int, height: int, width: int) -> list[_RowSums]:
+@functools.lru_cache(maxsize=48)
+def _batch_transforms(batch: int, height: int, width: int, adjoint: bool) -> list[_RowSums]:
     image = torch.arange(batch, dtype=torch.int32, device="cpu")[:, None]
     transforms = []
-    for (columns, starts, weights), rows in _image_transforms(height, width):
+    for (columns, starts, weights), rows in _image_transforms(height, width, adjoint):
         starts = torch.cat([starts[:1], (starts[1:] + image * len(columns)).flatten()])
         transforms.append(_RowSums((columns + image * rows).flatten(), starts, weights.repeat(batch)))
     return transforms
+
+
+def _through_tiles(x: Tensor, products: Callable[[Tensor], Tensor], adjoint: bool) -> Tensor:
+    batch, channels, height, width = x.shape
+    across, down, up, back = _batch_transforms(batch, height, width, adjoint)
+    tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
+    pixels = back(up(on_rows(products, tiles.view(-1, 36 * channels)).view(len(tiles), -1)))
+    return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
+
+
+def suits_winograd(conv: nn.Conv2d) -> bool:
+    has_shape = (conv.kernel_size, conv.stride, conv.padding, conv.groups) == ((3, 3), (1, 1), (1, 1), 1)
+    return has_shape and min(conv.weight.shape[:2]) >= _FEWEST_CHANNELS
 
 
 class WinogradConvolution:
@@ -108,11 +125,10 @@ class WinogradConvolution:
         if bias is not None:
             bias = torch.kron(bias.new_tensor(np.kron(_ONES, _ONES)), bias)
         self._products = PackedConvolution(Weights(shape, kernels), bias, Geometry(groups=36))
+        self._gradient = PackedGradient(Weights(shape, kernels), Geometry(groups=36))
 
     def __call__(self, x: Tensor) -> Tensor:
-        batch, channels, height, width = x.shape
-        across, down, up, back = _batch_transforms(batch, height, width)
-        tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
-        products = on_rows(self._products, tiles.view(-1, 36 * channels))
-        pixels = back(up(products.view(len(tiles), -1)))
-        return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
+        return _through_tiles(x, self._products, adjoint=False)
+
+    def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
+        return _through_tiles(gradient, lambda tiles: self._gradient(tiles, tiles.shape), adjoint=True)
