@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 import timm
@@ -15,6 +16,7 @@ from torch.nn import functional as F
 from xai_widget import SmoothGrad
 from xai_widget.methods.smoothgrad import noisy_copies
 from xai_widget.model.fast import layers, rewrite
+from xai_widget.model.fast.ahead import Sequel
 from xai_widget.model.fast.direct import PackedGradient
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
 from xai_widget.model.network import Network
@@ -35,7 +37,7 @@ def assert_same_values_and_gradients(fast, plain, x):
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans())
 def test_winograd_equals_direct_convolution(batch, height, width, biased):
     conv = seeded(lambda: nn.Conv2d(16, 32, 3, padding=1, bias=biased)).requires_grad_(False)
-    assert_same_values_and_gradients(FastConvolution(conv, None, tiled=True), conv, randn(batch, 16, height, width))
+    assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, 16, height, width))
 
 
 @given(
@@ -55,16 +57,16 @@ def test_convolutions(channels, size, stride, padding, height, width, depthwise)
     )
     conv.requires_grad_(False)
     assert_same_values_and_gradients(
-        FastConvolution(conv, None), conv, randn(2, channels, height + size, width + size)
+        FastConvolution(conv, Sequel()), conv, randn(2, channels, height + size, width + size)
     )
 
 
 @pytest.mark.parametrize("size", range(1, 9))
 @pytest.mark.parametrize("stride", [2, 3, 4, 8])
 def test_stems(size, stride):
-    for padding, height in product(range(4), range(9, 9 + stride)):
+    for padding, extra in product(range(4), range(2 * stride)):
         conv = seeded(partial(nn.Conv2d, 3, 8, size, stride, padding)).requires_grad_(False)
-        assert_same_values_and_gradients(FastConvolution(conv, None), conv, randn(2, 3, height, 11))
+        assert_same_values_and_gradients(FastConvolution(conv, Sequel()), conv, randn(2, 3, 9 + extra, 10 + extra))
 
 
 @pytest.mark.parametrize("rows", [(), (3,), (2, 3), (2, 3, 4)])
@@ -132,6 +134,10 @@ BODIES = {
     "zero-valued path": lambda m, x: m.norm(y := m.conv(x)) + (y - y.detach()),
     "activation used twice": lambda m, x: m.pool(y := m.relu(m.norm(m.conv(x)))) + y[..., ::2, ::2],
     "read after an in-place ReLU": lambda m, x: m.pool(m.relu(y := m.norm(m.conv(x)))) + y[..., ::2, ::2],
+    "in-place ReLU, result dropped": lambda m, x: (m.relu(y := m.conv(x)), m.pool(y))[1],
+    "pool by the batch": lambda m, x: F.max_pool2d(F.relu(m.conv(x)), 1 + len(x)),
+    "pool with indices": lambda m, x: F.max_pool2d(F.relu(m.conv(x)), 2, return_indices=True)[0],
+    "pooled twice": lambda m, x: m.pool(y := F.relu(m.conv(x))) + F.max_pool2d(y, 2),
 }
 
 
@@ -149,6 +155,31 @@ def test_a_first_batch_that_checks_itself_is_as_safe(name):
     samples, _ = noisy_copies(image, 0.15 * float(image.max() - image.min()), 0)(range(8))
     expected = torch.stack([autograd(model, sample, 1) for sample in samples]).mean(0)
     assert distance(SmoothGrad(model, 8, seed=0)(image, 1)[0], expected) < 1e-4
+
+
+@given(st.integers(1, 4), st.sampled_from([None, 1, 2, 3]), st.booleans(), st.booleans(), st.integers(1, 3))
+def test_a_pool_goes_before_its_relu(size, stride, padded, ceil_mode, dilation):
+    def body(m, x):
+        y = torch.relu(m.conv(x))
+        assert y.shape[1:] == (8, 30, 30) and y.size(0) == len(x)
+        seen.append(isinstance(y, torch.Tensor))
+        return F.max_pool2d(y, size, stride, padded * (size // 2), dilation, ceil_mode)
+
+    seen = []
+    with patch.object(rewrite, "_WORTH_A_MODEL", 0), patch.object(layers, "_PART_BYTES", 60_000):
+        assert compare_with_autograd(seeded(lambda: Block(body)))
+    assert not all(seen)
+
+
+@pytest.mark.usefixtures("always_rewrite")
+def test_a_global_backward_hook_keeps_its_effect():
+    def guide(module, inputs, outputs):
+        return (inputs[0].clamp_min(0),) if isinstance(module, nn.ReLU) else None
+
+    model = with_trained_norms(seeded(lambda: Block(BODIES["plain"])))
+    model.relu.inplace = False
+    with nn.modules.module.register_module_full_backward_hook(guide):
+        compare_with_autograd(model)
 
 
 def test_a_given_class_costs_one_forward_pass_beside_the_samples():
@@ -207,7 +238,7 @@ def test_tokens_that_only_the_output_function_reads_are_computed():
 
 
 @pytest.mark.usefixtures("always_rewrite")
-@pytest.mark.parametrize("layer", ["conv", "norm", "pool", "head"])
+@pytest.mark.parametrize("layer", ["conv", "norm", "relu", "pool", "head"])
 @pytest.mark.parametrize(
     "hook",
     [

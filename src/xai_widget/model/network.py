@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xai_widget.model.fast.layers import Mismatch
+from xai_widget.model.fast.ahead import Mismatch
 from xai_widget.model.fast.rewrite import FEWEST_PASSES, faster_twin
 from xai_widget.model.heap import reserve, trim_now_and_then
 from xai_widget.model.modes import plain_autograd

@@ -26,12 +26,25 @@ _READS_VALUES = {
 
 
 @dataclass
+class Call:
+    """A call on what came from the image. It is spelled out if only its first argument did, without that."""
+
+    function: Any = None
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    readers: list["Call"] = field(default_factory=list, repr=False)
+
+    @property
+    def only_reader(self) -> "Call | None":
+        return self.readers[0] if len(self.readers) == 1 else None
+
+
+@dataclass
 class LayerUse:
     """How a convolution or linear layer was used."""
 
     multiplications: int = 0
-    #: For each use of its output: the running mean of the batch norm that read it, or None for any other use.
-    readers: list[Tensor | None] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
 
 
 def tensors_among(value: Any) -> Iterator[Tensor]:
@@ -55,7 +68,7 @@ class Trace(TorchFunctionMode):
         #: The input and output of the last linear layer.
         self.last_linear: tuple[Tensor, Tensor] | None = None
         self._from_image = WeakIdKeyDictionary()
-        self._from_image[image] = None
+        self._from_image[image] = Call()
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | None = None
@@ -69,19 +82,20 @@ class Trace(TorchFunctionMode):
         name, outputs = getattr(func, "__name__", ""), list(tensors_among(result))
         self.branches |= name in _READS_VALUES
         self.tokens.note(name, args, read, outputs)
+        is_unary = len(read) == 1 and bool(args) and read[0] is args[0]
+        call = Call(func, args[1:], kwargs or {}) if is_unary else Call()
         for tensor in read if outputs else ():
-            if (source := self._from_image[tensor]) is not None:
-                source.readers.append(args[1] if func is F.batch_norm and len(args) > 1 else None)
+            self._from_image[tensor].readers.append(call)
         for output in outputs:
             if output not in self._from_image:
-                self._from_image[output] = None
                 size = 0 if output._is_view() else output.nbytes
                 self.activation_bytes += size
                 self.largest_activation_bytes = max(size, self.largest_activation_bytes)
+            self._from_image[output] = call
         if func in (torch.conv2d, F.linear) and len(args) > 1:
             self.weight_bytes += args[1].nbytes
             use = self.layers.setdefault(id(args[1]), LayerUse())
             use.multiplications += result.numel() * args[1][0].numel()
-            self._from_image[result] = use
+            use.calls.append(call)
             self.last_linear = (args[0], result) if func is F.linear else self.last_linear
         return result

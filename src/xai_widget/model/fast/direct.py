@@ -83,27 +83,29 @@ class StemGradient:
     """The input gradient of a strided convolution on few channels.
 
     oneDNN fills 3 of its 16 vector lanes there. The pixels at each offset within a stride are an independent
-    stride-1 convolution, so they run as further channels of one, and a pixel shuffle interleaves them.
+    stride-1 convolution, so they run as further channels of one, and are interleaved afterwards.
     """
 
     def __init__(self, weight: Tensor, stride: int, padding: int) -> None:
         size = weight.shape[-1]
         whole = F.pad(weight, (0, -size % stride, 0, -size % stride))
         kernels = F.pixel_unshuffle(whole, stride).transpose(0, 1).flip(2, 3).contiguous()
-        self._channels = len(kernels)
-        # A last vector that is partly filled costs more than a whole one.
-        kernels = F.pad(kernels, (0, 0, 0, 0, 0, 0, 0, -len(kernels) % 8))
         full = kernels.shape[-1] - 1
         # Whole strides of the padding need not be computed, as long as the last pixel is reached.
         reach = min(full, max(full - padding // stride, (size + stride - 2 - padding) // stride))
-        self._stride, self._start = stride, padding - stride * (full - reach)
+        top = padding - stride * (full - reach)
+        # Where the offsets leave a vector half empty, a block is two strides wide.
+        spare = int(len(kernels) % 8 > 0)
+        shifted = [F.pad(kernels, (shift, spare - shift)) for shift in range(1 + spare)]
+        kernels = torch.stack([each.unflatten(0, (-1, stride)) for each in shifted], 1).flatten(0, 2)
+        self._block, self._start = (stride, stride * len(shifted)), (top, top + stride * spare)
         self._offsets = PackedConvolution(
-            Weights(kernels.shape, lambda: kernels), None, Geometry((reach, reach))
+            Weights(kernels.shape, lambda: kernels), None, Geometry((reach, reach + spare), (1, len(shifted)))
         )
 
     def __call__(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        pixels = F.pixel_shuffle(self._offsets(gradient)[:, : self._channels].contiguous(), self._stride)
-        pixels = pixels[..., self._start :, self._start :]
+        blocks = self._offsets(gradient).unflatten(1, (-1, *self._block)).permute(0, 1, 4, 2, 5, 3)
+        pixels = blocks.contiguous().flatten(4).flatten(2, 3)[..., self._start[0] :, self._start[1] :]
         # Cuts the surplus, or adds zeros for the last pixels if the convolution never read them.
         return F.pad(pixels, (0, shape[3] - pixels.shape[3], 0, shape[2] - pixels.shape[2]))
 

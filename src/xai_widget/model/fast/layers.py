@@ -1,13 +1,15 @@
 """Stand-ins for the `forward` of frozen layers: the same values and input gradients, for less work."""
 
-from collections.abc import Callable, Hashable, Mapping
+import math
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from xai_widget.model.fast.ahead import ComputedAhead, MaxPool, Mismatch, Sequel
 from xai_widget.model.fast.breaks import take_a_break
 from xai_widget.model.fast.direct import (
     Geometry,
@@ -22,10 +24,8 @@ from xai_widget.model.fast.winograd import WinogradConvolution
 # The check is of oneDNN's kernels, which depend on shapes and not on values.
 _checked: set[Hashable] = set()
 _MAX_CHECKED = 4096
-
-
-class Mismatch(Exception):
-    """A stand-in's gradient is wrong, or the model used a folded convolution without its batch norm."""
+# An output that is pooled at once is made in parts, which stay in the processor's cache.
+_PART_BYTES = 8 * 2**20
 
 
 class _Affine(torch.autograd.Function):
@@ -102,12 +102,13 @@ def _suits_onednn(rows: Tensor) -> bool:
 
 
 class FastConvolution:
-    """A convolution in channels-last layout, with the batch norm that follows it folded in."""
+    """A convolution in channels-last layout, which does its sequel's work too."""
 
-    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d | None, tiled: bool = False) -> None:
+    def __init__(self, conv: nn.Conv2d, sequel: Sequel, tiled: bool = False) -> None:
         """`tiled` chooses Winograd's algorithm."""
-        self._norm = norm
-        weights, bias = _folded(conv, norm)
+        self._pooling, self._awaited = sequel.pooling, sequel.calls()
+        self._growth = conv.out_channels / conv.in_channels / math.prod(conv.stride)
+        weights, bias = _folded(conv, sequel.norm)
         geometry = Geometry(tuple(map(int, conv.padding)), conv.stride, groups=conv.groups)
         self.offset = 0 if bias is None else bias[:, None, None]
         self.kind: Hashable = (conv.weight.shape, geometry, tiled)
@@ -122,8 +123,15 @@ class FastConvolution:
             self.pull_back = PackedGradient(weights, geometry)
 
     def __call__(self, x: Tensor) -> Any:
-        output = _Affine.apply(x, self)
-        return output if self._norm is None else _AlreadyNormalized(output, self._norm)
+        if self._pooling is None:
+            y = _Affine.apply(x, self)
+            return ComputedAhead(y, y.shape, self._awaited) if self._awaited else y
+        pooled = []
+        for part in x.chunk(math.ceil(x.nbytes * self._growth / _PART_BYTES)):
+            y = _Affine.apply(part, self)
+            pooled.append(MaxPool.apply(y, self._pooling))
+        # A ReLU after the pool gives the same, on a quarter of the pixels.
+        return ComputedAhead(torch.cat(pooled).relu_(), torch.Size((len(x), *y.shape[1:])), self._awaited)
 
 
 def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> tuple[Weights, Tensor | None]:
@@ -144,28 +152,3 @@ def _is_stem(conv: nn.Conv2d) -> bool:
     is_square = all(pair[0] == pair[1] for pair in (conv.kernel_size, conv.stride, conv.padding))
     is_strided = conv.stride[0] > 1 and conv.kernel_size[0] > 2 * int(conv.padding[0])
     return is_square and is_strided and conv.groups == 1 and conv.in_channels <= 4
-
-
-class _AlreadyNormalized:
-    """A folded convolution's output. It is no tensor, so only its own batch norm can read it."""
-
-    def __init__(self, output: Tensor, norm: nn.BatchNorm2d) -> None:
-        self._output, self._norm = output, norm
-        self.ndim, self.shape, self.dtype = output.ndim, output.shape, output.dtype
-        self.dim, self.size = output.dim, output.size
-
-    @classmethod
-    def __torch_function__(
-        cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | None = None
-    ) -> Tensor:
-        options = kwargs or {}
-        if func is F.batch_norm and isinstance(args[0], cls) and not options["training"]:
-            norm = args[0]._norm
-            given = (args[1], args[2], options["weight"], options["bias"])
-            folded = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
-            if all(a is b for a, b in zip(given, folded, strict=True)) and options["eps"] == norm.eps:
-                return args[0]._output
-        raise Mismatch
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise Mismatch

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from xai_widget.model.fast.ahead import Sequel
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
 from xai_widget.model.fast.winograd import suits_winograd
 from xai_widget.model.heap import REUSED_BLOCK_BYTES
@@ -42,6 +43,9 @@ def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
         for module, copy in twins.items()
         if isinstance(copy, nn.BatchNorm2d) and module.running_mean is not None and not _has_hooks(module)
     }
+    # torch would skip a backward hook on what is no tensor.
+    looks_ahead = not any(module._backward_hooks or module._backward_pre_hooks for module in twins)
+    looks_ahead &= not (nn.modules.module._global_backward_hooks or nn.modules.module._global_backward_pre_hooks)
     for module, copy in twins.items():
         use = trace.layers.get(id(module._parameters.get("weight"))) if type(module) in _PLAIN else None
         if use is None or _has_hooks(module) or "forward" in vars(module):
@@ -51,7 +55,8 @@ def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
             tiled = suits_winograd(copy) and _repays_tiles(copy, use, passes) and 3 * copy.weight.nbytes <= spare
             spare -= tiled * 3 * copy.weight.nbytes
-            vars(copy)["forward"] = FastConvolution(copy, _only_reader(use, norms), tiled)
+            sequel = Sequel.of(use.calls[0], norms) if looks_ahead and len(use.calls) == 1 else Sequel()
+            vars(copy)["forward"] = FastConvolution(copy, sequel, tiled)
     return twin
 
 
@@ -77,7 +82,3 @@ def _repays_tiles(conv: nn.Conv2d, use: LayerUse, passes: float) -> bool:
 
 def _is_ordinary(conv: nn.Conv2d) -> bool:
     return conv.padding_mode == "zeros" and not isinstance(conv.padding, str) and conv.dilation == (1, 1)
-
-
-def _only_reader(use: LayerUse, norms: dict[int, nn.BatchNorm2d]) -> nn.BatchNorm2d | None:
-    return norms.get(id(use.readers[0])) if len(use.readers) == 1 else None
