@@ -12,7 +12,8 @@ from xai_widget.model.trace import Trace
 
 # Larger batches only lose time on a CPU, to page faults and cache misses.
 _CPU_BATCH_BYTES = 100 * 2**20
-_BYTES_PER_LAYER = 4 * 2**20
+_BYTES_PER_LAYER = 12 * 2**20
+_MAX_CPU_BATCH_BYTES = 640 * 2**20
 _PAIR_BYTES = 128 * 2**20
 _MAX_BATCH = 256
 LARGE_ACTIVATION_BYTES = 300 * 2**20
@@ -65,4 +66,4 @@ def _cpu_budget(trace: Trace, per_image: int) -> int:
     # A batch shares the reading of the weights and the overhead of each layer's call.
     worthwhile = max(_CPU_BATCH_BYTES, trace.weight_bytes, len(trace.layers) * _BYTES_PER_LAYER)
     reusable = per_image * REUSED_BLOCK_BYTES // max(trace.largest_activation_bytes, 1)
-    return min(worthwhile, reusable, 4 * _CPU_BATCH_BYTES)
+    return min(worthwhile, reusable, _MAX_CPU_BATCH_BYTES)

@@ -1,7 +1,8 @@
 """Direct convolutions through oneDNN, by the operators that torch.compile emits for frozen weights."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -25,25 +26,31 @@ class Geometry(NamedTuple):
     groups: int = 1
 
 
+@dataclass
+class _Layout:
+    #: None until weights have been packed for it.
+    description: bytes | None = None
+
+
 @functools.lru_cache(maxsize=4096)
-def _layout(reorder: str, shape: tuple[int, ...], threads: int, *arguments: Any) -> bytes:
+def _layout(*call: Hashable) -> _Layout:
     """It depends on batch size and threads too, and a wrong one makes a call ten times slower."""
-    probe = torch.empty(shape, dtype=torch.float32, device="cpu")
-    packed = getattr(torch.ops.mkldnn, reorder)(probe, *arguments)
-    return torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+    return _Layout()
 
 
 class _Layouts:
     def __init__(self, weights: Weights, reorder: str) -> None:
         """By name, so that a torch without this private operator fails in a pass, which falls back."""
         self._weights, self._reorder = weights, reorder
-        self._packed: dict[bytes, Tensor] = {}
+        self._packed: dict[bytes | None, Tensor] = {}
 
     def packed_for(self, *arguments: Any) -> Tensor:
         layout = _layout(self._reorder, self._weights.shape, torch.get_num_threads(), *arguments)
-        if layout not in self._packed:
-            self._packed[layout] = getattr(torch.ops.mkldnn, self._reorder)(self._weights.make(), *arguments)
-        return self._packed[layout]
+        if layout.description not in self._packed:
+            packed = getattr(torch.ops.mkldnn, self._reorder)(self._weights.make(), *arguments)
+            layout.description = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            self._packed.setdefault(layout.description, packed)
+        return self._packed[layout.description]
 
 
 class PackedConvolution:
