@@ -34,10 +34,10 @@ def assert_same_values_and_gradients(fast, plain, x):
     assert distance(*(torch.autograd.grad(y, x, weights)[0] for y in (actual, expected))) < 1e-5
 
 
-@given(st.integers(1, 3), SIDES, SIDES, st.booleans())
-def test_winograd_equals_direct_convolution(batch, height, width, biased):
-    conv = seeded(lambda: nn.Conv2d(16, 32, 3, padding=1, bias=biased)).requires_grad_(False)
-    assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, 16, height, width))
+@given(st.integers(1, 3), SIDES, SIDES, st.booleans(), st.sampled_from([(16, 32), (264, 256)]))
+def test_winograd_equals_direct_convolution(batch, height, width, biased, channels):
+    conv = seeded(lambda: nn.Conv2d(*channels, 3, padding=1, bias=biased)).requires_grad_(False)
+    assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, channels[0], height, width))
 
 
 @given(

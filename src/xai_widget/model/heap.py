@@ -28,9 +28,14 @@ def reserve(nbytes: int) -> object:
     return [np.empty(REUSED_BLOCK_BYTES, np.uint8) for _ in range(count)][-1]
 
 
-def trim_now_and_then() -> None:
-    """It keeps the holes between large tensors, a gigabyte of them."""
+def trim() -> None:
+    """Hand back the holes between tensors, which can add up to a gigabyte."""
     global _last_trim
-    if _IS_GLIBC and time.monotonic() > _last_trim + _INTERVAL_SECONDS:
-        _last_trim = time.monotonic()
+    _last_trim = time.monotonic()
+    if _IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def trim_now_and_then() -> None:
+    if time.monotonic() > _last_trim + _INTERVAL_SECONDS:
+        trim()

@@ -34,7 +34,7 @@ class Plan:
     @property
     def heap_bytes(self) -> int:
         """More than a batch and a twin's weights take."""
-        size = self.batch_size * self.trace.activation_bytes + 8 * self.trace.weight_bytes
+        size = self.batch_size * self.trace.activation_bytes + 4 * self.trace.weight_bytes
         return size if self.image.is_cpu else 0
 
     def checking_batch(self) -> Tensor:

@@ -21,6 +21,7 @@ from xai_widget.export.code import references
 from xai_widget.export.page import write_page
 from xai_widget.export.result import Result
 from xai_widget.inputs.arrays import own_copy
+from xai_widget.model.heap import trim
 from xai_widget.widget import lifetime
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.frames import Framer, Json
@@ -261,6 +262,7 @@ class Explorer(_SettingTraits):
             lifetime.forget(self)
             self._session = self._model = self._frame = None
             self._keywords = {}
+            trim()
         super().close()
 
 

@@ -2,12 +2,12 @@
 
 Y = Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A for each 6×6 tile d (Lavin and Gray, 2016, arXiv 1509.09308).
 With channels last, both tile transforms are sparse sums of pixel rows. `embedding_bag` does such a sum,
-gathering and padding included, in one pass; the 36 products between them are one grouped convolution.
+gathering and padding included, in one pass; the 36 products between them are one batched call.
 """
 
-import functools
 import math
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGrad
 
 # With fewer, the tile transforms cost more than they save.
 _FEWEST_CHANNELS = 64
+# Pairs of channels. Packing is a fifth faster, but takes a copy for each direction and for some batch sizes.
+_MOST_PACKED = 256 * 256
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
@@ -72,7 +74,7 @@ def _row_sums(matrix: NDArray[np.float32], outputs: NDArray[np.intp], inputs: ND
     return _RowSums(*map(torch.from_numpy, (columns[used], starts, weights[used])))
 
 
-@functools.lru_cache(maxsize=16)
+@lru_cache(maxsize=16)
 def _image_transforms(height: int, width: int, adjoint: bool) -> list[tuple[_RowSums, int]]:
     """One image's four passes, each with the number of rows that it reads."""
     (down, up), (across, back) = _along_axis(height, adjoint), _along_axis(width, adjoint)
@@ -89,7 +91,7 @@ def _image_transforms(height: int, width: int, adjoint: bool) -> list[tuple[_Row
     return [(_row_sums(matrix, outputs, inputs), inputs.size) for matrix, outputs, inputs in passes]
 
 
-@functools.lru_cache(maxsize=48)
+@lru_cache(maxsize=48)
 def _batch_transforms(batch: int, height: int, width: int, adjoint: bool) -> list[_RowSums]:
     image = torch.arange(batch, dtype=torch.int32, device="cpu")[:, None]
     transforms = []
@@ -103,7 +105,7 @@ def _through_tiles(x: Tensor, products: Callable[[Tensor], Tensor], adjoint: boo
     batch, channels, height, width = x.shape
     across, down, up, back = _batch_transforms(batch, height, width, adjoint)
     tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
-    pixels = back(up(on_rows(products, tiles.view(-1, 36 * channels)).view(len(tiles), -1)))
+    pixels = back(up(products(tiles.view(-1, 36 * channels)).view(len(tiles), -1)))
     return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
 
@@ -112,24 +114,38 @@ def suits_winograd(conv: nn.Conv2d) -> bool:
     return has_shape and min(conv.weight.shape[:2]) >= _FEWEST_CHANNELS
 
 
+def _kernels(weights: Weights) -> Tensor:
+    """(36, outputs, inputs)"""
+    # Six rows at a time, which takes half as long as writing 36 rows that lie far apart.
+    taps = weights.make().reshape(-1, 9).T.expand(6, 9, -1)
+    return torch.bmm(taps.new_tensor(np.kron(_G, _G)).view(6, 6, 9), taps).view(36, *weights.shape[:2])
+
+
+def _unpacked_product(kernels: Tensor, bias: Tensor | None, tiles: Tensor) -> Tensor:
+    products = torch.bmm(tiles.view(len(tiles), 36, -1).transpose(0, 1), kernels).transpose(0, 1).flatten(1)
+    return products if bias is None else products.add_(bias)
+
+
 class WinogradConvolution:
     """A 3×3 convolution with stride 1 and padding 1."""
 
     def __init__(self, weights: Weights, bias: Tensor | None) -> None:
-        shape = (36 * weights.shape[0], weights.shape[1], 1, 1)
-
-        def kernels() -> Tensor:
-            # Six rows at a time, which takes half as long as writing 36 rows that lie far apart.
-            taps = weights.make().reshape(-1, 9).T.expand(6, 9, -1)
-            return torch.bmm(taps.new_tensor(np.kron(_G, _G)).view(6, 6, 9), taps).view(shape)
-
         if bias is not None:
             bias = torch.kron(bias.new_tensor(np.kron(_ONES, _ONES)), bias)
-        self._products = PackedConvolution(Weights(shape, kernels), bias, Geometry(groups=36))
-        self._gradient = PackedGradient(Weights(shape, kernels), Geometry(groups=36))
+        outputs, inputs = weights.shape[:2]
+        if outputs * inputs > _MOST_PACKED:
+            kernels = _kernels(weights)
+            self._product = partial(_unpacked_product, kernels.mT, bias)
+            self._gradient = partial(_unpacked_product, kernels, None)
+        else:
+            shape, groups = (36 * outputs, inputs, 1, 1), Geometry(groups=36)
+            grouped = Weights(shape, lambda: _kernels(weights).view(shape))
+            self._product = partial(on_rows, PackedConvolution(grouped, bias, groups))
+            gradient = PackedGradient(grouped, groups)
+            self._gradient = partial(on_rows, lambda tiles: gradient(tiles, tiles.shape))
 
     def __call__(self, x: Tensor) -> Tensor:
-        return _through_tiles(x, self._products, adjoint=False)
+        return _through_tiles(x, self._product, adjoint=False)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        return _through_tiles(gradient, lambda tiles: self._gradient(tiles, tiles.shape), adjoint=True)
+        return _through_tiles(gradient, self._gradient, adjoint=True)
