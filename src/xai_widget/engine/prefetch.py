@@ -6,7 +6,7 @@ from functools import partial
 from xai_widget.engine.job import Job
 from xai_widget.engine.mixer import Mixer
 from xai_widget.engine.request import Request
-from xai_widget.engine.search import Search
+from xai_widget.engine.search import candidate_subjects
 from xai_widget.engine.settings import Settings
 from xai_widget.methods.smoothgrad import N_SAMPLES, NOISE_LEVEL, VARIANT
 from xai_widget.metrics.registry import METRICS
@@ -23,7 +23,7 @@ def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], obje
         quick = [
             name for name in settings.metric_weights if METRICS.get(name) and METRICS[name].needs != "model"
         ]
-        yield partial(job.scores, Search(job, Mixer(job, job.members())).subjects(), quick)
+        yield partial(job.scores, candidate_subjects(Mixer(job, job.members())), quick)
     if job.network is None or _IMAGES_OF_ROOM * job.sample().tensor.nbytes > session.cache.capacity:
         return
     if "smoothgrad" in settings.methods and settings.ensemble != "supervised":
@@ -40,10 +40,10 @@ def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], obje
         if before and before.variant != settings.variant:
             # A hand tends to stay on its control.
             yield from (Request(job.related(**changes)).maps for changes in variants)
-        if before and before.n_samples != settings.n_samples:
-            yield from (Request(job.related(**changes)).member_maps for changes in samples)
+        on_samples = before and before.n_samples != settings.n_samples
         # Gradients are the longer wait, and the ensemble has a stand-in meanwhile.
-        yield from (Request(job.related(**changes)).member_maps for changes in [*noise[:2], *samples])
+        streams = [*samples, *noise[:2]] if on_samples else [*noise[:2], *samples]
+        yield from (Request(job.related(**changes)).member_maps for changes in streams)
         yield from (Request(job.related(**changes)).maps for changes in [*noise[:2], *variants, *noise[2:]])
     if settings.image_index + 1 < len(session.images):
         following = job.related(image_index=settings.image_index + 1, target=None)

@@ -59,12 +59,9 @@ class Search:
         singles = self._candidates[: len(self._mixer.names) + 1]
         return self._answer(known) if known[: len(singles)] == singles else None
 
-    def subjects(self, recipes: Sequence[Recipe] | None = None) -> list[Callable[[], Subject]]:
-        return [partial(self._mixer.subject, recipe, "search") for recipe in recipes or self._candidates]
-
     def _score(self, recipes: Sequence[Recipe]) -> None:
         if missing := [recipe for recipe in recipes if recipe not in self._scores]:
-            subjects = self.subjects(missing)
+            subjects = _subjects(self._mixer, missing)
             table = self._job.scores(subjects, self._job.weighted_metrics)
             for recipe, subject, scores in zip(missing, subjects, table, strict=True):
                 self._scores[recipe] = self._by_band(subject(), scores)
@@ -84,6 +81,14 @@ class Search:
             *shares, smoothing = (chances @ table).tolist()
             chosen.append(Recipe(tuple(shares), smoothing))
         return Bands(tuple(chosen), _BORDERS)
+
+
+def candidate_subjects(mixer: Mixer) -> list[Callable[[], Subject]]:
+    return _subjects(mixer, _candidates(len(mixer.names)))
+
+
+def _subjects(mixer: Mixer, recipes: Sequence[Recipe]) -> list[Callable[[], Subject]]:
+    return [partial(mixer.subject, recipe, "search") for recipe in recipes]
 
 
 def _candidates(count: int) -> list[Recipe]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 
 import numpy as np
@@ -62,12 +63,13 @@ class Bands:
     def apply(self, planes: Sequence[Tensor]) -> Tensor:
         """The sum of the recipes' maps, each cut off above and below its band."""
         total = torch.zeros_like(planes[0])
-        for band, recipe in enumerate(self.recipes):
+        for recipe, bands in groupby(range(len(self.recipes)), self.recipes.__getitem__):
             values = recipe.apply(planes)
             ordered = np.sort(values.numpy(), axis=None)[::-1]
             levels = [None, *(float(ordered[int(border * len(ordered))]) for border in self.borders), None]
-            high, low = levels[band : band + 2]
-            total += values.clamp(low, high).sub_(low or 0)
+            for band in bands:
+                high, low = levels[band : band + 2]
+                total += values.clamp(low, high).sub_(low or 0)
         return total
 
     def member_shares(self, planes: Sequence[Tensor]) -> tuple[float, ...]:

@@ -33,8 +33,8 @@ from xai_widget.widget.still import Still, is_unattended, picture_of
 from xai_widget.widget.worker import Worker
 
 _STATIC = files("xai_widget.widget") / "static"
-# A new request waits for at most one step.
-_STEP_SECONDS = 0.1
+# A new request waits for at most one step. Until the first, longer steps fill the grid sooner.
+_STEP_SECONDS, _UNTOUCHED_STEP_SECONDS = 0.1, 0.25
 
 
 class SettingError(traitlets.TraitError, ValueError):
@@ -204,6 +204,8 @@ class Explorer(_SettingTraits):
 
     @traitlets.observe(*DEFAULTS, "_view", "prefetch")
     def _on_change(self, change: Any) -> None:
+        if self._session:
+            self._session.pace.step_seconds = _STEP_SECONDS
         self._submit()
 
     def _checked(self, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -221,7 +223,7 @@ class Explorer(_SettingTraits):
 
     def _start_session(self, images: Any) -> Session:
         session = Session(self._model, images, self._keywords)
-        session.pace.step_seconds = _STEP_SECONDS
+        session.pace.step_seconds = _UNTOUCHED_STEP_SECONDS
         return session
 
     def _open_worker(self) -> Worker:

@@ -2,7 +2,9 @@
 
 import time
 
-_SECONDS = 0.04
+from xai_widget.widget.cores import dismiss_idle_team
+
+_SECONDS = 0.05
 
 
 class _Hush:
@@ -20,6 +22,8 @@ class _Hush:
 
     def wait(self) -> None:
         while time.monotonic() < self.until:
+            # It would spin for several milliseconds.
+            dismiss_idle_team()
             time.sleep(0.002)
 
 

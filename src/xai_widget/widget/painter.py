@@ -9,6 +9,9 @@ from xai_widget.widget.cores import use_one_core
 from xai_widget.widget.frames import Framer, Json
 from xai_widget.widget.pacing import Pacing
 
+# Jupyter's server leaves Nagle's algorithm on. Less than a loopback segment may wait 40 ms for an earlier ACK.
+_SEGMENT_BYTES = 2**16
+
 
 class Painter:
     """Frames are whole, except that a picture which the last frame carried is only named."""
@@ -43,6 +46,9 @@ class Painter:
         stage, started = agenda.stage, time.monotonic()
         resend, self._resend = self._resend, False
         frame, last = self._framer.frame(agenda), None if resend else self._last
+        if frame["busy"] and not agenda.busy:
+            # It came from the cache meanwhile. One frame is quicker to send and to show than two.
+            stage, frame = agenda.stage, self._framer.frame(agenda)
         self._last = frame
         if frame != last:
             self.number += 1
@@ -50,6 +56,9 @@ class Painter:
             pictures = {
                 name: None if name in sent else picture for name, picture in frame["pictures"].items()
             }
-            self._publish({**frame, "number": self.number, "pictures": pictures})
+            size = sum(len(picture["data"]) for picture in pictures.values() if picture)
+            answers_a_change = last is not None and last["settings"] != frame["settings"]
+            filler = bytes(max(0, _SEGMENT_BYTES - size) if answers_a_change else 0)
+            self._publish({**frame, "number": self.number, "pictures": pictures, "filler": filler})
         self._pacing.note(agenda, stage, started)
         return None

@@ -7,13 +7,16 @@ A live notebook shows that output's other form, an empty widget.
 import base64
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import ipywidgets
 from IPython.display import DisplayHandle, display
 
 from xai_widget.export.result import Result
+from xai_widget.model.fast.breaks import take_a_break
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.lifetime import current_message
 
@@ -30,7 +33,15 @@ def is_unattended() -> bool:
 
 
 def picture_of(result: Result) -> dict[str, str]:
-    return {"image/png": base64.b64encode(result.plot()._repr_png_()).decode()}
+    figure = result.plot()
+    for axes in figure.axes:
+        vars(axes)["draw"] = partial(_after_a_break, axes.draw)
+    return {"image/png": base64.b64encode(figure._repr_png_()).decode()}
+
+
+def _after_a_break(draw: Callable[[Any], None], renderer: Any) -> None:
+    take_a_break()
+    draw(renderer)
 
 
 class Still:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from xai_widget.model.fast.breaks import between_layers
 from xai_widget.steps import Cancelled, Pending, in_order
@@ -71,17 +72,20 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                self._run(step, agenda, only_scores)
+                self._run(step, agenda, droppable=only_scores)
                 agenda.stepped = True
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
-            delay = self._when_idle(agenda)
+            with between_layers(partial(self._drop_if_outdated, agenda)):
+                delay = self._when_idle(agenda)
+            if agenda is not self.agenda:
+                return 0
             try:
                 agenda.guesses()
             except Pending as pending:
                 if pending.run:
-                    self._run(pending.run, agenda, bool(pending.probes))
+                    self._run(pending.run, agenda, droppable=True)
                     return 0
             return delay
         except BaseException as error:
@@ -89,8 +93,12 @@ class Worker:
             self._on_progress()
             return 0
 
-    def _run(self, step: Callable[[], None], agenda: Agenda, only_scores: bool) -> None:
-        """Forward passes for scores are dropped for a request that lacks a map. Gradients never are."""
+    def _drop_if_outdated(self, agenda: Agenda) -> None:
+        if agenda is not self.agenda:
+            raise Cancelled
+
+    def _run(self, step: Callable[[], None], agenda: Agenda, droppable: bool) -> None:
+        """Scores and guesses are dropped for a request that lacks a map. Gradients that were asked for never are."""
         seen = agenda
 
         def give_way() -> None:
@@ -99,7 +107,7 @@ class Worker:
                 seen = newest
                 if newest.lacks_a_map():
                     HUSH.end(self)
-                    if only_scores:
+                    if droppable:
                         raise Cancelled
             HUSH.wait()
 
