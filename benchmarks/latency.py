@@ -1,5 +1,6 @@
 """From an input event to the paint that answers it, in JupyterLab and Chromium."""
 
+import random
 import sys
 import tempfile
 import time
@@ -86,10 +87,17 @@ def latency():
             widget.locator('[data-tile="smoothgrad"] [data-state="done"]').wait_for()
             time.sleep(0.2)
 
-        for state, stops, pause in (
-            ("idle", range(8, 15), lambda: settled(widget) and time.sleep(0.2)),
-            ("while scoring", [*range(15, 21), *range(1, 6)], sampled),
+        def rested():
+            settled(widget)
+            time.sleep(choose.uniform(0.2, 0.4))
+
+        # Prefetch covers the neighbouring stops, so the hand jumps.
+        choose, stops = random.Random(0), [10, 14, 18, 2, 12, 20, 4, 16, 8]
+        for seed, (state, pause) in enumerate(
+            {"idle": rested, "while scoring": sampled, "while prefetching": rested}.items(), 1
         ):
+            # A new seed makes every level new.
+            python(page, "0", f"w.seed, w.prefetch = {seed}, {state == 'while prefetching'}")
             times = measure([(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in stops], pause)
             work = f"New noise level to first partial map, {state}: median (slowest {max(times):.0f} ms)"
             yield Row(work, np.median(times), None, 150, "ms")

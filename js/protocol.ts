@@ -144,6 +144,8 @@ export interface Frame {
   disagreement: Tile | null;
   panel: { failure: string | null; sheet: Sheet | null; tuning: Tuning | null } | null;
   pictures: Pictures;
+  /** Zeros, which get a small frame past the server's send buffer. */
+  filler?: DataView;
 }
 
 /** The synced traits. */

@@ -18,7 +18,7 @@ def clock(monkeypatch):
 
 
 def request(lacks_a_map):
-    return SimpleNamespace(busy=True, stage=0, stepped=False, lacks_a_map=lambda: lacks_a_map)
+    return SimpleNamespace(busy=True, stage=0, steps=0, lacks_a_map=lambda: lacks_a_map)
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def paced(clock):
 def test_a_first_frame_waits_only_for_a_first_step(paced):
     new = request(True)
     assert paced.delay(request(False)) <= 0 < paced.delay(new)
-    new.stepped = True
+    new.steps = 1
     assert paced.delay(new) <= 0
 
 
@@ -56,7 +56,7 @@ def test_only_its_owner_ends_a_hush_early(clock):
     quiet.begin(owner)
     quiet.end(object())
     quiet.wait()
-    assert clock.now == pytest.approx(100.04, abs=0.003)
+    assert clock.now == pytest.approx(100.05, abs=0.003)
     quiet.end(owner)
     quiet.begin(owner)
     quiet.end(owner)

@@ -1,5 +1,6 @@
 """The ensemble that the settings ask for, and a stand-in while its ingredients are missing."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -30,6 +31,8 @@ class Ensembling:
         self._mixer: Mixer | None = None
         self._search: Search | None = None
         self._combined: Combined | None = None
+        # A widget's worker and painter ask at the same moment, and would both do the work.
+        self._combining = threading.Lock()
 
     @cached_property
     def supervision(self) -> Supervision:
@@ -46,14 +49,9 @@ class Ensembling:
         return self._mixer
 
     def combined(self) -> Combined:
-        if self._combined is None:
-            mixer = self.mixer()
-            if self._kind == "supervised":
-                self._combined = self._learned(mixer)
-            else:
-                recipe = self._recipe()
-                self._combined = self._job.store.now((mixer.key, recipe), lambda: _mixed(mixer, recipe))
-        return self._combined
+        with self._combining:
+            self._combined = self._combined or self._combine(self.mixer())
+            return self._combined
 
     def subject(self) -> Subject:
         combined, mixer = self.combined(), self.mixer()
@@ -77,6 +75,12 @@ class Ensembling:
         if recipe is None and self._kind == "optimized" and previous and list(previous.shares) == mixer.names:
             recipe = previous.recipe
         return _mixed(mixer, recipe or self._from_scores(scores))
+
+    def _combine(self, mixer: Mixer) -> Combined:
+        if self._kind == "supervised":
+            return self._learned(mixer)
+        recipe = self._recipe()
+        return self._job.store.now((mixer.key, recipe), lambda: _mixed(mixer, recipe))
 
     def _recipe(self) -> Recipe | Bands:
         job, names = self._job, self.mixer().names

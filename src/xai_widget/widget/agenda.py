@@ -55,8 +55,8 @@ class Agenda:
         self.thumbnails = [
             job.related(image_index=index) for index in range(count)[first : first + _THUMBNAILS] if count > 1
         ]
-        #: The worker has run a step for it.
-        self.stepped = False
+        #: How many the worker has run for it, guesses aside.
+        self.steps = 0
         self._has_thumbnails = False
         self._guesses: Iterator[Callable[[], object]] = (
             likely_next(job, before.settings if before else None) if prefetch else iter(())

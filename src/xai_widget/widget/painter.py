@@ -21,6 +21,8 @@ class Painter:
         self._thread = Background("painter", self._paint, use_one_core)
         self._framer = Framer()
         self._last: Json | None = None
+        #: The agenda that the last frame showed as finished, and its steps then.
+        self._finished: tuple[Agenda, int] | None = None
         self._pacing = Pacing()
         self._resend = False
         self.number = 0
@@ -34,22 +36,22 @@ class Painter:
 
     def close(self, wait_seconds: float) -> None:
         self._thread.stop(wait_seconds)
-        self._pacing, self._last = Pacing(), None
+        self._pacing, self._last, self._finished = Pacing(), None, None
         self._framer.forget()
 
     def _paint(self) -> float | None:
         agenda = self._agenda()
-        if agenda is None:
+        if agenda is None or (self._finished == (agenda, agenda.steps) and not self._resend):
             return None
         if (delay := self._pacing.delay(agenda)) > 0:
             return delay
-        stage, started = agenda.stage, time.monotonic()
+        stage, steps, started = agenda.stage, agenda.steps, time.monotonic()
         resend, self._resend = self._resend, False
         frame, last = self._framer.frame(agenda), None if resend else self._last
         if frame["busy"] and not agenda.busy:
             # It came from the cache meanwhile. One frame is quicker to send and to show than two.
             stage, frame = agenda.stage, self._framer.frame(agenda)
-        self._last = frame
+        self._last, self._finished = frame, None if frame["busy"] else (agenda, steps)
         if frame != last:
             self.number += 1
             sent = last["pictures"] if last else {}

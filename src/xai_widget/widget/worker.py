@@ -73,7 +73,7 @@ class Worker:
                 self._on_progress()
             if step:
                 self._run(step, agenda, droppable=only_scores)
-                agenda.stepped = True
+                agenda.steps += 1
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
