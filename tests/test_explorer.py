@@ -1,5 +1,6 @@
 """The widget's promises, from Python."""
 
+import base64
 import copy
 import gc
 import signal
@@ -14,7 +15,9 @@ from models import BARE, Meter, assert_same_result, cnn, distance, picture, stat
 
 from xai_widget import Explorer, explain
 from xai_widget.model.fast import rewrite
-from xai_widget.steps import Cache
+from xai_widget.model.fast.breaks import between_layers
+from xai_widget.steps import Cache, Cancelled
+from xai_widget.widget.still import picture_of
 
 IMAGE = picture()
 IMAGES = [IMAGE, picture(seed=1), picture(3, 12, 20, seed=2)]
@@ -125,6 +128,62 @@ def test_scoring_gives_way_inside_a_pass_to_a_missing_map(explorer, monkeypatch,
     result = widget.wait(60)
     assert passes.count(False) == dropped
     assert_same_result(result, explain(cnn(), IMAGE, **result.settings))
+
+
+@pytest.mark.parametrize(("level", "dropped"), [(0.4, True), (0.175, False)])
+def test_a_guess_gives_way_inside_a_pass_unless_it_was_right(explorer, monkeypatch, level, dropped):
+    monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0)
+    model, passes, guessed = cnn(), [], []
+
+    def entered(_, inputs):
+        passes.append(False)
+        if guessed:
+            guessed.append(True)
+        if len(guessed) == 3:
+            widget.noise_level = level
+
+    model.register_forward_pre_hook(entered)
+    model.register_forward_hook(lambda *_: passes.__setitem__(-1, True))
+    widget = explorer(model, IMAGE, **BARE, n_samples=600, ensemble="avg")
+    widget.wait(60)
+    guessed.append(True)
+    widget.prefetch = True
+    eventually(lambda: widget.noise_level == level)
+    result = widget.wait(60)
+    idle()
+    assert passes.count(False) == dropped
+    assert_same_result(result, explain(cnn(), IMAGE, **result.settings))
+
+
+def test_a_hook_may_refer_to_a_widget(explorer):
+    model, seen = cnn(), set()
+    widget = explorer(model, IMAGE, **BARE)
+    first = widget.wait(60)
+    model.register_forward_hook(lambda *_: seen.add(widget.model_id))
+    widget.refresh()
+    assert_same_result(widget.wait(60), first)
+    assert seen == {widget.model_id}
+
+
+def test_the_answer_to_a_change_fills_a_loopback_segment(explorer):
+    widget = explorer(cnn(), IMAGE, **BARE)
+    finished_frame(widget)
+    frames = record_frames(widget)
+    widget.noise_level = 0.3
+    finished_frame(widget)
+    pictures = [picture["data"] for picture in frames[0]["pictures"].values() if picture]
+    assert sum(map(len, [*pictures, frames[0]["filler"]])) == 2**16
+    assert not any(frame["filler"] for frame in frames[1:])
+
+
+def test_the_saved_picture_can_be_broken_off():
+    def cancel():
+        raise Cancelled
+
+    result = explain(cnn(), IMAGE, **BARE)
+    with pytest.raises(Cancelled), between_layers(cancel):
+        picture_of(result)
+    assert base64.b64decode(picture_of(result)["image/png"]) == result.plot()._repr_png_()
 
 
 def test_a_long_stream_does_not_search_its_whole_length_at_each_step(monkeypatch):

@@ -19,6 +19,7 @@ from xai_widget.model.fast import layers, rewrite
 from xai_widget.model.fast.ahead import Sequel
 from xai_widget.model.fast.direct import PackedGradient
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
+from xai_widget.model.fast.winograd import WinogradConvolution
 from xai_widget.model.network import Network
 from xai_widget.model.trace import Trace
 
@@ -37,7 +38,9 @@ def assert_same_values_and_gradients(fast, plain, x):
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans(), st.sampled_from([(16, 32), (264, 256)]))
 def test_winograd_equals_direct_convolution(batch, height, width, biased, channels):
     conv = seeded(lambda: nn.Conv2d(*channels, 3, padding=1, bias=biased)).requires_grad_(False)
-    assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, channels[0], height, width))
+    assert_same_values_and_gradients(
+        FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, channels[0], height, width)
+    )
 
 
 @given(
@@ -66,7 +69,9 @@ def test_convolutions(channels, size, stride, padding, height, width, depthwise)
 def test_stems(size, stride):
     for padding, extra in product(range(4), range(2 * stride)):
         conv = seeded(partial(nn.Conv2d, 3, 8, size, stride, padding)).requires_grad_(False)
-        assert_same_values_and_gradients(FastConvolution(conv, Sequel()), conv, randn(2, 3, 9 + extra, 10 + extra))
+        assert_same_values_and_gradients(
+            FastConvolution(conv, Sequel()), conv, randn(2, 3, 9 + extra, 10 + extra)
+        )
 
 
 @pytest.mark.parametrize("rows", [(), (3,), (2, 3), (2, 3, 4)])
@@ -180,6 +185,20 @@ def test_a_global_backward_hook_keeps_its_effect():
     model.relu.inplace = False
     with nn.modules.module.register_module_full_backward_hook(guide):
         compare_with_autograd(model)
+
+
+@pytest.mark.parametrize(
+    ("passes", "spare", "tiled"),
+    [(10, 2**30, [True, False, False]), (50, 2**30, [True, True, False]), (50, 2**20, [True, False, False])],
+)
+def test_winograd_is_used_where_the_passes_and_the_memory_allow(monkeypatch, passes, spare, tiled):
+    monkeypatch.setattr(rewrite, "_MAX_WEIGHT_BYTES", spare)
+    stages = [(nn.Conv2d(64, 64, 3, padding=1), nn.AvgPool2d(2)) for _ in range(3)]
+    model = nn.Sequential(*sum(stages, ()))
+    with Trace(image := randn(1, 64, 14, 14)) as trace:
+        model(image)
+    twin = rewrite.faster_twin(model, trace, passes)
+    assert [isinstance(conv.forward.apply, WinogradConvolution) for conv in twin[::2]] == tiled
 
 
 def test_a_given_class_costs_one_forward_pass_beside_the_samples():

@@ -18,7 +18,7 @@ _last_trim = 0.0
 def reserve(nbytes: int) -> object:
     """Make room for tensors in this thread's heap, which stays while the result is held. It touches no page.
 
-    Once a block has been freed, smaller ones come from the heap, which shrinks only from the top (mallopt(3)).
+    Once a block is freed, smaller ones come from the heap, which shrinks only from the top (mallopt(3)).
     NumPy asks for huge pages under its large arrays, and the tensors that take their place inherit them.
     """
     if not _IS_GLIBC:

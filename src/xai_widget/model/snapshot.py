@@ -17,6 +17,10 @@ _WRAPPER_DEPTH = 5
 _CONTAINERS = (list, tuple, set)
 
 
+class NotAWrapper:
+    """Holds a model without being a way to call it, so a hook that refers to it shares it."""
+
+
 def private_copy(holder: Any, *, share_weights: bool = False, frozen: bool = True) -> Any:
     """Copy a module, or a function or object that refers to modules, and put the copy in eval mode.
 
@@ -81,7 +85,7 @@ def _references(holder: Any) -> list[Any]:
     if isinstance(holder, dict) or type(holder) in _CONTAINERS:
         parts = holder.values() if isinstance(holder, dict) else holder
         return [part for part in list(parts) if isinstance(part, nn.Module)]
-    if isinstance(holder, (type, types.ModuleType, Tensor)):
+    if isinstance(holder, (type, types.ModuleType, Tensor, NotAWrapper)):
         return []
     return list(getattr(holder, "__dict__", {}).values())
 

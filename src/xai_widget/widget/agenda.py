@@ -10,7 +10,7 @@ from xai_widget.engine.job import Job, contained
 from xai_widget.engine.prefetch import likely_next
 from xai_widget.engine.request import Request
 from xai_widget.export.result import Result, result_of
-from xai_widget.steps import gather, in_order, peek
+from xai_widget.steps import Pending, gather, in_order, peek
 from xai_widget.widget.panels import Panel, panel_for
 
 _THUMBNAILS = 8
@@ -74,6 +74,14 @@ class Agenda:
 
     def lacks_a_map(self) -> bool:
         return peek(self.request.job.members) is None
+
+    def lacks_a_first_sample(self) -> bool:
+        try:
+            with suppress(Exception):
+                self.request.member_maps()
+        except Pending as pending:
+            return pending.partial is None
+        return False
 
     def result(self) -> Result:
         """Once the outcome is done."""

@@ -22,6 +22,7 @@ from xai_widget.export.page import write_page
 from xai_widget.export.result import Result
 from xai_widget.inputs.arrays import own_copy
 from xai_widget.model.heap import trim
+from xai_widget.model.snapshot import NotAWrapper
 from xai_widget.widget import lifetime
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.frames import Framer, Json
@@ -52,7 +53,7 @@ _SettingTraits: Any = type(
 )
 
 
-class Explorer(_SettingTraits):
+class Explorer(_SettingTraits, NotAWrapper):
     """Heatmaps of `model` on `images` that follow the sliders.
 
     Every setting of `explain` is a keyword and a trait. It explains the weights that the model has now,

@@ -9,7 +9,7 @@ from xai_widget.widget.cores import use_one_core
 from xai_widget.widget.frames import Framer, Json
 from xai_widget.widget.pacing import Pacing
 
-# Jupyter's server leaves Nagle's algorithm on. Less than a loopback segment may wait 40 ms for an earlier ACK.
+# Jupyter's server leaves Nagle's algorithm on. Less than a loopback segment may wait 40 ms for an ACK.
 _SEGMENT_BYTES = 2**16
 
 

@@ -72,7 +72,7 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                self._run(step, agenda, droppable=only_scores)
+                self._run(step, agenda, only_scores, is_a_guess=False)
                 agenda.steps += 1
                 self._on_progress()
             if step or agenda.busy:
@@ -85,7 +85,7 @@ class Worker:
                 agenda.guesses()
             except Pending as pending:
                 if pending.run:
-                    self._run(pending.run, agenda, droppable=True)
+                    self._run(pending.run, agenda, bool(pending.probes), is_a_guess=True)
                     return 0
             return delay
         except BaseException as error:
@@ -97,8 +97,8 @@ class Worker:
         if agenda is not self.agenda:
             raise Cancelled
 
-    def _run(self, step: Callable[[], None], agenda: Agenda, droppable: bool) -> None:
-        """Scores and guesses are dropped for a request that lacks a map. Gradients that were asked for never are."""
+    def _run(self, step: Callable[[], None], agenda: Agenda, only_scores: bool, is_a_guess: bool) -> None:
+        """Scores are dropped for a request that lacks a map, and guesses for one with not even part of it."""
         seen = agenda
 
         def give_way() -> None:
@@ -107,7 +107,7 @@ class Worker:
                 seen = newest
                 if newest.lacks_a_map():
                     HUSH.end(self)
-                    if droppable:
+                    if only_scores or (is_a_guess and newest.lacks_a_first_sample()):
                         raise Cancelled
             HUSH.wait()
 

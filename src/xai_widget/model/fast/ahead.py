@@ -45,7 +45,7 @@ class Sequel(NamedTuple):
         if call and call.function is F.batch_norm and (norm := norms.get(id(call.args[0]))):
             call = call.only_reader
         pool = call.only_reader if call and _is_relu(call.function) else None
-        return cls(norm, pool and Pooling.of(pool.function, pool.args, pool.kwargs))
+        return cls(norm, Pooling.of(pool.function, pool.args, pool.kwargs) if pool else None)
 
     def calls(self) -> list[Awaited]:
         calls: list[Awaited] = [self._is_norm] if self.norm else []

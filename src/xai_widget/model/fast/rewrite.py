@@ -45,7 +45,9 @@ def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
     }
     # torch would skip a backward hook on what is no tensor.
     looks_ahead = not any(module._backward_hooks or module._backward_pre_hooks for module in twins)
-    looks_ahead &= not (nn.modules.module._global_backward_hooks or nn.modules.module._global_backward_pre_hooks)
+    looks_ahead &= not (
+        nn.modules.module._global_backward_hooks or nn.modules.module._global_backward_pre_hooks
+    )
     for module, copy in twins.items():
         use = trace.layers.get(id(module._parameters.get("weight"))) if type(module) in _PLAIN else None
         if use is None or _has_hooks(module) or "forward" in vars(module):
@@ -53,7 +55,9 @@ def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
         if isinstance(copy, nn.Linear) and isinstance(module, nn.Linear) and _repays_a_layout(module, use):
             vars(copy)["forward"] = FastLinear(copy, trace.tokens.leading_tokens(module.weight))
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
-            tiled = suits_winograd(copy) and _repays_tiles(copy, use, passes) and 3 * copy.weight.nbytes <= spare
+            tiled = (
+                suits_winograd(copy) and _repays_tiles(copy, use, passes) and 3 * copy.weight.nbytes <= spare
+            )
             spare -= tiled * 3 * copy.weight.nbytes
             sequel = Sequel.of(use.calls[0], norms) if looks_ahead and len(use.calls) == 1 else Sequel()
             vars(copy)["forward"] = FastConvolution(copy, sequel, tiled)

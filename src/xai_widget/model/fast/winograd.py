@@ -52,7 +52,7 @@ class _RowSums(NamedTuple):
 
 
 def _along_axis(length: int, adjoint: bool) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The transforms into and out of tiles along one axis, with padding and cropping. A gradient's are adjoint."""
+    """The transforms into and out of tiles along one axis, with padding and cropping, or their adjoints."""
     tiles = math.ceil(length / 4)
     into = np.zeros((6 * tiles, 4 * tiles + 2), np.float32)
     for tile in range(tiles):
