@@ -81,6 +81,19 @@ def test_linear_layers(rows, inputs, outputs):
     assert_same_values_and_gradients(FastLinear(linear), linear, randn(*rows, inputs))
 
 
+@given(st.integers(1, 3), st.integers(2, 9), SIDES, SIDES, st.booleans())
+def test_strassen_equals_the_plain_product(batch, tokens, inputs, outputs, biased):
+    linear = seeded(lambda: nn.Linear(2 * inputs, 2 * outputs, bias=biased)).requires_grad_(False)
+    with patch.object(layers, "suits_strassen", return_value=True):
+        assert_same_values_and_gradients(FastLinear(linear), linear, randn(batch, tokens, 2 * inputs))
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(768, 1024), (769, 768)])
+def test_linear_layers_of_a_transformers_size(inputs, outputs):
+    linear = seeded(lambda: nn.Linear(inputs, outputs)).requires_grad_(False)
+    assert_same_values_and_gradients(FastLinear(linear), linear, randn(9, 197, inputs))
+
+
 def compare_with_autograd(model, size=32, tolerance=1e-4):
     """Returns whether the faster twin was kept."""
     before, network = state_of(model.eval()), Network(model)

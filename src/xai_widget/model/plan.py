@@ -12,8 +12,8 @@ from xai_widget.model.trace import Trace
 
 # Larger batches only lose time on a CPU, to page faults and cache misses.
 _CPU_BATCH_BYTES = 100 * 2**20
-_BYTES_PER_LAYER = 12 * 2**20
-_MAX_CPU_BATCH_BYTES = 640 * 2**20
+_BYTES_PER_LAYER = 14 * 2**20
+_MAX_CPU_BATCH_BYTES = 672 * 2**20
 _PAIR_BYTES = 128 * 2**20
 _MAX_BATCH = 256
 LARGE_ACTIVATION_BYTES = 300 * 2**20

@@ -19,6 +19,7 @@ from xai_widget.model.fast.direct import (
     Weights,
     on_rows,
 )
+from xai_widget.model.fast.strassen import product, suits_strassen
 from xai_widget.model.fast.winograd import WinogradConvolution
 
 # The check is of oneDNN's kernels, which depend on shapes and not on values.
@@ -86,11 +87,15 @@ class FastLinear:
         return F.pad(_Affine.apply(x[:, : self._tokens], self), (0, 0, 0, x.shape[1] - self._tokens))
 
     def apply(self, x: Tensor) -> Tensor:
+        if suits_strassen(x, self._weight):
+            return product(x.flatten(0, -2), self._weight.T, self._bias).unflatten(0, x.shape[:-1])
         if _suits_onednn(x):
             return on_rows(partial(F.conv2d, weight=self._weight[..., None, None], bias=self._bias), x)
         return F.linear(x, self._weight, self._bias)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
+        if suits_strassen(gradient, self._weight):
+            return product(gradient.flatten(0, -2), self._weight).view(shape)
         if _suits_onednn(gradient):
             return on_rows(partial(F.conv_transpose2d, weight=self._weight[..., None, None]), gradient)
         return gradient @ self._weight
