@@ -29,9 +29,10 @@ class Pace:
     def rows(self, kind: Hashable, most: int) -> int:
         if self.step_seconds is None:
             return most
-        return max(
-            1, min(most, round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds)))
-        )
+        fitting = round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds))
+        rows = max(1, min(most, fitting))
+        # 8, 12, 16, 24, …: each new size generates kernels, which takes time and splits up the heap.
+        return rows if rows < 8 else rows - rows % 2 ** (rows.bit_length() - 2)
 
     def record(self, kind: Hashable, rows: int, started: float) -> None:
         seconds = max(time.perf_counter() - started, 1e-6) / rows

@@ -75,23 +75,23 @@ class _Probe:
 
     def _run(self, probes: Sequence["_Probe"]) -> None:
         network, pace, kind = self.case.network, self.case.pace, ("logits", self.case.image.shape)
-        room = pace.rows(kind, 2 * network.batch_size(self.case.image))
+        ours = {probe.key: probe for probe in probes if probe.case.key == self.case.key}.values()
+        wanted = sum(probe.remaining for probe in ours)
+        room = pace.rows(kind, min(wanted, 2 * network.batch_size(self.case.image)))
         started = time.perf_counter()
-        taken: dict[Hashable, tuple[_Probe, int]] = {}
-        for probe in probes:
-            if room and probe.case.key == self.case.key and probe.key not in taken:
-                taken[probe.key] = (probe, min(room, probe.remaining))
-                room -= taken[probe.key][1]
-        batch = torch.cat([probe.images(count) for probe, count in taken.values()])
+        taken: list[tuple[_Probe, int]] = []
+        for probe in ours:
+            if count := min(room, probe.remaining):
+                taken.append((probe, count))
+                room -= count
+        batch = torch.cat([probe.images(count) for probe, count in taken])
         logits = network.logits(batch)
         responses = (network.head.confidence(logits) if network.head.bounded else logits)[
             :, self.case.target
         ].cpu()
         if not responses.isfinite().all():
             raise ValueError("The model's output is NaN or infinite on a partly blurred image.")
-        for (probe, _), part in zip(
-            taken.values(), responses.split([count for _, count in taken.values()]), strict=True
-        ):
+        for (probe, _), part in zip(taken, responses.split([count for _, count in taken]), strict=True):
             probe.subject.store.put(probe.key, (*probe.done, *part.tolist()))
         pace.record(kind, len(batch), started)
 
