@@ -138,6 +138,26 @@ class Block(nn.Module):
         return self.head(self.body(self, x).tanh().mean((2, 3)))
 
 
+class GuidedReLU(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return F.relu(x)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient.clamp_min(0)
+
+
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return -gradient
+
+
 BODIES = {
     "plain": lambda m, x: m.pool(m.relu(m.norm(m.conv(x)))),
     "output used twice": lambda m, x: m.norm(y := m.conv(x)) + y,
@@ -155,6 +175,9 @@ BODIES = {
     "in-place ReLU, result dropped": lambda m, x: (m.relu(y := m.conv(x)), m.pool(y))[1],
     "pool by the batch": lambda m, x: F.max_pool2d(F.relu(m.conv(x)), 1 + len(x)),
     "pool with indices": lambda m, x: F.max_pool2d(F.relu(m.conv(x)), 2, return_indices=True)[0],
+    "ReLU with its own gradient": lambda m, x: m.pool(GuidedReLU.apply(m.norm(m.conv(x)))),
+    "gradient reversed": lambda m, x: m.pool(F.relu(m.norm(Reversal.apply(m.conv(x))))),
+    "norm without a gradient": lambda m, x: torch.no_grad()(m.norm)(m.conv(x)) + x.mean((1, 2, 3), True),
     "pooled twice": lambda m, x: m.pool(y := F.relu(m.conv(x))) + F.max_pool2d(y, 2),
 }
 

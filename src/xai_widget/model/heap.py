@@ -23,9 +23,13 @@ def reserve(nbytes: int) -> object:
     """
     if not _IS_GLIBC:
         return None
-    np.empty(REUSED_BLOCK_BYTES, np.uint8)
     count = min(_MAX_RESERVED_BLOCKS, nbytes // REUSED_BLOCK_BYTES + 2)
-    return [np.empty(REUSED_BLOCK_BYTES, np.uint8) for _ in range(count)][-1]
+    try:
+        np.empty(REUSED_BLOCK_BYTES, np.uint8)
+        return [np.empty(REUSED_BLOCK_BYTES, np.uint8) for _ in range(count)][-1]
+    except MemoryError:
+        # Under `ulimit -v` the work itself may still fit.
+        return None
 
 
 def trim() -> None:

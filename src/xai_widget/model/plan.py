@@ -33,8 +33,8 @@ class Plan:
 
     @property
     def heap_bytes(self) -> int:
-        """More than a batch and a twin's weights take."""
-        size = self.batch_size * self.trace.activation_bytes + 4 * self.trace.weight_bytes
+        """Room for a batch, a twin and what is cached meanwhile. Only the part in use takes memory."""
+        size = self.batch_size * self.trace.activation_bytes + 16 * self.trace.weight_bytes
         return size if self.image.is_cpu else 0
 
     def checking_batch(self) -> Tensor:

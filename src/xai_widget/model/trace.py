@@ -23,13 +23,15 @@ _READS_VALUES = {
     "equal",
     "allclose",
 }
+_SEQUELS = (F.batch_norm, F.relu, torch.relu, F.max_pool2d)
 
 
 @dataclass
 class Call:
-    """A call on what came from the image. It is spelled out if only its first argument did, without that."""
+    """A call on what came from the image. Only those that a convolution can do ahead are spelled out."""
 
     function: Any = None
+    #: After the first.
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     readers: list["Call"] = field(default_factory=list, repr=False)
@@ -82,8 +84,8 @@ class Trace(TorchFunctionMode):
         name, outputs = getattr(func, "__name__", ""), list(tensors_among(result))
         self.branches |= name in _READS_VALUES
         self.tokens.note(name, args, read, outputs)
-        is_unary = len(read) == 1 and bool(args) and read[0] is args[0]
-        call = Call(func, args[1:], kwargs or {}) if is_unary else Call()
+        is_sequel = func in _SEQUELS and len(read) == 1 and bool(args) and read[0] is args[0]
+        call = Call(func, args[1:], kwargs or {}) if is_sequel else Call()
         for tensor in read if outputs else ():
             self._from_image[tensor].readers.append(call)
         for output in outputs:

@@ -34,7 +34,7 @@ from xai_widget.widget.still import Still, is_unattended, picture_of
 from xai_widget.widget.worker import Worker
 
 _STATIC = files("xai_widget.widget") / "static"
-# A new request waits for at most one step. Until the first, longer steps fill the grid sooner.
+# A new request waits for at most one step. Until a control is moved, longer steps fill the grid sooner.
 _STEP_SECONDS, _UNTOUCHED_STEP_SECONDS = 0.1, 0.25
 
 

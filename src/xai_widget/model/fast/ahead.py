@@ -70,7 +70,7 @@ class ComputedAhead:
     """Stands for a tensor of this shape. It is none, so nothing but the awaited calls can read it."""
 
     def __init__(self, result: Tensor, shape: torch.Size, calls: Sequence[Awaited]) -> None:
-        self._result, self._calls = result, calls
+        self._result, self._calls, self._with_gradient = result, calls, torch.is_grad_enabled()
         self.shape, self.ndim, self.dim, self.dtype = shape, result.ndim, result.dim, result.dtype
 
     def size(self, dim: int | None = None) -> Any:
@@ -81,6 +81,9 @@ class ComputedAhead:
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         if not (args and isinstance(value := args[0], cls) and value._calls[0](func, args[1:], kwargs or {})):
+            raise Mismatch
+        if torch.is_grad_enabled() != value._with_gradient:
+            # Under no_grad, or inside an autograd function, the call has another gradient than ours.
             raise Mismatch
         return cls(value._result, value.shape, value._calls[1:]) if value._calls[1:] else value._result
 
