@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from xai_widget import SmoothGrad
 from xai_widget.methods.smoothgrad import noisy_copies
-from xai_widget.model.fast import layers, rewrite
+from xai_widget.model.fast import direct, layers, rewrite, winograd
 from xai_widget.model.fast.ahead import Sequel
 from xai_widget.model.fast.direct import PackedGradient
 from xai_widget.model.fast.layers import FastConvolution, FastLinear
@@ -35,12 +35,27 @@ def assert_same_values_and_gradients(fast, plain, x):
     assert distance(*(torch.autograd.grad(y, x, weights)[0] for y in (actual, expected))) < 1e-5
 
 
+@pytest.fixture(params=[False, True], ids=["AVX2", "AVX-512"])
+def avx512(request, monkeypatch):
+    """The choices of either kind of processor, whichever this one is."""
+    for module in (direct, layers, winograd):
+        monkeypatch.setattr(module, "has_avx512", lambda: request.param)
+    return request.param
+
+
 @given(st.integers(1, 3), SIDES, SIDES, st.booleans(), st.sampled_from([(16, 32), (264, 256)]))
 def test_winograd_equals_direct_convolution(batch, height, width, biased, channels):
     conv = seeded(lambda: nn.Conv2d(*channels, 3, padding=1, bias=biased)).requires_grad_(False)
     assert_same_values_and_gradients(
         FastConvolution(conv, Sequel(), tiled=True), conv, randn(batch, channels[0], height, width)
     )
+
+
+def test_winograd_on_a_batch_that_goes_through_in_uneven_parts():
+    conv = seeded(lambda: nn.Conv2d(64, 64, 3, padding=1)).requires_grad_(False)
+    x = randn(7, 64, 56, 56)
+    assert x.nbytes > winograd._PART_BYTES
+    assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, x)
 
 
 @given(
@@ -66,7 +81,7 @@ def test_convolutions(channels, size, stride, padding, height, width, depthwise)
 
 @pytest.mark.parametrize("size", range(1, 9))
 @pytest.mark.parametrize("stride", [2, 3, 4, 8])
-def test_stems(size, stride):
+def test_stems(size, stride, avx512):
     for padding, extra in product(range(4), range(2 * stride)):
         conv = seeded(partial(nn.Conv2d, 3, 8, size, stride, padding)).requires_grad_(False)
         assert_same_values_and_gradients(
@@ -76,7 +91,7 @@ def test_stems(size, stride):
 
 @pytest.mark.parametrize("rows", [(), (3,), (2, 3), (2, 3, 4)])
 @pytest.mark.parametrize(("inputs", "outputs"), [(20, 7), (2000, 7), (7, 2000)])
-def test_linear_layers(rows, inputs, outputs):
+def test_linear_layers(rows, inputs, outputs, avx512):
     linear = seeded(lambda: nn.Linear(inputs, outputs)).requires_grad_(False)
     assert_same_values_and_gradients(FastLinear(linear), linear, randn(*rows, inputs))
 
@@ -235,6 +250,12 @@ def test_winograd_is_used_where_the_passes_and_the_memory_allow(monkeypatch, pas
         model(image)
     twin = rewrite.faster_twin(model, trace, passes)
     assert [isinstance(conv.forward.apply, WinogradConvolution) for conv in twin[::2]] == tiled
+
+
+def test_avx512_leaves_wide_layers_with_few_pixels_to_direct_convolution(avx512):
+    narrow, wide = (nn.Conv2d(channels, channels, 3, padding=1) for channels in (256, 512))
+    assert winograd.suits_winograd(narrow, 49, 50) and winograd.suits_winograd(wide, 256, 50)
+    assert winograd.suits_winograd(wide, 49, 50) != avx512
 
 
 def test_a_given_class_costs_one_forward_pass_beside_the_samples():

@@ -1,6 +1,7 @@
 """Class names."""
 
 import difflib
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,7 +64,15 @@ def _declared(model: Any) -> Any:
         return config["label_names"]
     if not config or config.get("num_classes") != getattr(root, "num_classes", None):
         return {}
-    from timm.data import ImageNetInfo, infer_imagenet_subset
+    from timm.data import infer_imagenet_subset
 
     subset = infer_imagenet_subset(root)
-    return ImageNetInfo(subset).label_descriptions() if subset else {}
+    return _imagenet_names(subset) if subset else {}
+
+
+@functools.cache
+def _imagenet_names(subset: str) -> tuple[str, ...]:
+    """timm parses 20,000 definitions each time that it is asked."""
+    from timm.data import ImageNetInfo
+
+    return tuple(ImageNetInfo(subset).label_descriptions())

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from xai_widget.model.fast.processor import has_avx512
+
 
 class Weights(NamedTuple):
     """Made when they are to be packed. Keeping them as well would cost more, in page faults."""
@@ -101,8 +103,8 @@ class StemGradient:
         # Whole strides of the padding need not be computed, as long as the last pixel is reached.
         reach = min(full, max(full - padding // stride, (size + stride - 2 - padding) // stride))
         top = padding - stride * (full - reach)
-        # Where the offsets leave a vector half empty, a block is two strides wide.
-        spare = int(len(kernels) % 8 > 0)
+        # Where the offsets leave a vector of eight half empty, a block is two strides wide.
+        spare = int(len(kernels) % 8 > 0 and not has_avx512())
         shifted = [F.pad(kernels, (shift, spare - shift)) for shift in range(1 + spare)]
         kernels = torch.stack([each.unflatten(0, (-1, stride)) for each in shifted], 1).flatten(0, 2)
         self._block, self._start = (stride, stride * len(shifted)), (top, top + stride * spare)

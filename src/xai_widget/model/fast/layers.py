@@ -19,6 +19,7 @@ from xai_widget.model.fast.direct import (
     Weights,
     on_rows,
 )
+from xai_widget.model.fast.processor import has_avx512
 from xai_widget.model.fast.strassen import product, suits_strassen
 from xai_widget.model.fast.winograd import WinogradConvolution
 
@@ -103,7 +104,7 @@ class FastLinear:
 
 def _suits_onednn(rows: Tensor) -> bool:
     """Its AVX2 kernels lose to MKL's on long rows, by up to four times."""
-    return rows.shape[-1] <= 1536 or torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return rows.shape[-1] <= 1536 or has_avx512()
 
 
 class FastConvolution:

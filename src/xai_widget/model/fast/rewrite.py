@@ -18,10 +18,6 @@ FEWEST_PASSES = 8
 _WORTH_A_MODEL = 1_000_000
 _WORTH_A_LINEAR = 10_000_000
 _FEWEST_TOKENS = 16
-# Winograd's weights are four times as large. Reading them takes this many pixels an image to pay off,
-_WINOGRAD_PIXELS = 36
-# and making them takes this many in all.
-_WINOGRAD_TOTAL_PIXELS = 1200
 # A twin holds the convolutions' weights again for each direction.
 _MAX_WEIGHT_BYTES = 2**30
 # Exactly these: a subclass may compute something else.
@@ -55,9 +51,8 @@ def faster_twin(model: Any, trace: Trace, passes: float) -> Any | None:
         if isinstance(copy, nn.Linear) and isinstance(module, nn.Linear) and _repays_a_layout(module, use):
             vars(copy)["forward"] = FastLinear(copy, trace.tokens.leading_tokens(module.weight))
         elif isinstance(copy, nn.Conv2d) and _is_ordinary(copy):
-            tiled = (
-                suits_winograd(copy) and _repays_tiles(copy, use, passes) and 3 * copy.weight.nbytes <= spare
-            )
+            pixels = use.multiplications / copy.weight.numel()
+            tiled = suits_winograd(copy, pixels, passes) and 3 * copy.weight.nbytes <= spare
             spare -= tiled * 3 * copy.weight.nbytes
             sequel = Sequel.of(use.calls[0], norms) if looks_ahead and len(use.calls) == 1 else Sequel()
             vars(copy)["forward"] = FastConvolution(copy, sequel, tiled)
@@ -77,11 +72,6 @@ def _repays_a_layout(linear: nn.Linear, use: LayerUse) -> bool:
     """Its weights are laid out at every call, which takes many tokens and a block that the heap reuses."""
     enough = max(_WORTH_A_LINEAR, _FEWEST_TOKENS * linear.weight.numel())
     return use.multiplications >= enough and linear.weight.nbytes <= REUSED_BLOCK_BYTES
-
-
-def _repays_tiles(conv: nn.Conv2d, use: LayerUse, passes: float) -> bool:
-    pixels = use.multiplications / conv.weight.numel()
-    return pixels >= max(_WINOGRAD_PIXELS, _WINOGRAD_TOTAL_PIXELS / passes)
 
 
 def _is_ordinary(conv: nn.Conv2d) -> bool:

@@ -6,7 +6,7 @@ gathering and padding included, in one pass; the 36 products between them are on
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -16,11 +16,20 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGradient, Weights, on_rows
+from xai_widget.model.fast.processor import has_avx512
 
 # With fewer, the tile transforms cost more than they save.
 _FEWEST_CHANNELS = 64
 # Pairs of channels. Packing is a fifth faster, but takes a copy for each direction and for some batch sizes.
 _MOST_PACKED = 256 * 256
+# The weights are four times as large. Reading them takes this many pixels an image to pay off,
+_FEWEST_PIXELS = 36
+# or this many where they are not packed and direct convolution has vectors twice as wide as theirs.
+_FEWEST_PIXELS_AGAINST_AVX512 = 144
+# Making them takes this many in all.
+_FEWEST_TOTAL_PIXELS = 1200
+# Images go through in parts, so that their tiles stay in the processor's cache from one pass to the next.
+_PART_BYTES = 3 * 2**20
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
@@ -102,6 +111,8 @@ def _batch_transforms(batch: int, height: int, width: int, adjoint: bool) -> lis
 
 
 def _through_tiles(x: Tensor, products: Callable[[Tensor], Tensor], adjoint: bool) -> Tensor:
+    if len(parts := x.chunk(math.ceil(x.nbytes / _PART_BYTES))) > 1:
+        return torch.cat([_through_tiles(part, products, adjoint) for part in parts])
     batch, channels, height, width = x.shape
     across, down, up, back = _batch_transforms(batch, height, width, adjoint)
     tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
@@ -109,9 +120,18 @@ def _through_tiles(x: Tensor, products: Callable[[Tensor], Tensor], adjoint: boo
     return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
 
-def suits_winograd(conv: nn.Conv2d) -> bool:
+def suits_winograd(conv: nn.Conv2d, pixels: float, passes: float) -> bool:
+    """For `passes` images with this many pixels at the layer."""
     has_shape = (conv.kernel_size, conv.stride, conv.padding, conv.groups) == ((3, 3), (1, 1), (1, 1), 1)
-    return has_shape and min(conv.weight.shape[:2]) >= _FEWEST_CHANNELS
+    is_outrun = has_avx512() and not _is_packed(conv.weight.shape)
+    fewest = max(
+        _FEWEST_PIXELS_AGAINST_AVX512 if is_outrun else _FEWEST_PIXELS, _FEWEST_TOTAL_PIXELS / passes
+    )
+    return has_shape and min(conv.weight.shape[:2]) >= _FEWEST_CHANNELS and pixels >= fewest
+
+
+def _is_packed(shape: Sequence[int]) -> bool:
+    return shape[0] * shape[1] <= _MOST_PACKED
 
 
 def _kernels(weights: Weights) -> Tensor:
@@ -133,7 +153,7 @@ class WinogradConvolution:
         if bias is not None:
             bias = torch.kron(bias.new_tensor(np.kron(_ONES, _ONES)), bias)
         outputs, inputs = weights.shape[:2]
-        if outputs * inputs > _MOST_PACKED:
+        if not _is_packed(weights.shape):
             kernels = _kernels(weights)
             self._product = partial(_unpacked_product, kernels.mT, bias)
             self._gradient = partial(_unpacked_product, kernels, None)
