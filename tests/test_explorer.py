@@ -14,8 +14,8 @@ from frames import eventually, finished_frame, idle, record_frames, tile
 from models import BARE, Meter, assert_same_result, cnn, distance, picture, state_of
 
 from xai_widget import Explorer, explain
+from xai_widget.breaks import at_breaks
 from xai_widget.model.fast import rewrite
-from xai_widget.model.fast.breaks import between_layers
 from xai_widget.steps import Cache, Cancelled
 from xai_widget.widget.still import picture_of
 
@@ -181,7 +181,7 @@ def test_the_saved_picture_can_be_broken_off():
         raise Cancelled
 
     result = explain(cnn(), IMAGE, **BARE)
-    with pytest.raises(Cancelled), between_layers(cancel):
+    with pytest.raises(Cancelled), at_breaks(cancel):
         picture_of(result)
     assert base64.b64decode(picture_of(result)["image/png"]) == result.plot()._repr_png_()
 

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import inspect
 import types
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +14,8 @@ from torch import Tensor, nn
 # How many wrappers may lie between an object and its module: NoiseTunnel(Saliency(lambda: model)) has 3.
 _WRAPPER_DEPTH = 5
 _CONTAINERS = (list, tuple, set)
+# Every module has these, for hooks and the like, and most stay empty.
+_TABLES = frozenset(vars(nn.Module()))
 
 
 class NotAWrapper:
@@ -140,9 +141,6 @@ class _Copier:
             return value
         if id(value) in self._copies:
             return self._copies[id(value)]
-        if type(value) in (dict, OrderedDict) and not value:
-            # A module has a dozen of these, for hooks.
-            return self._remember(value, type(value)())
         if isinstance(value, Tensor):
             return self._remember(value, self._tensor(value))
         if isinstance(value, nn.Module):
@@ -173,7 +171,9 @@ class _Copier:
         twin = self._remember(module, object.__new__(type(module)))
         state = dict(module.__dict__)
         state.pop("_compiled_call_impl", None)
-        twin.__dict__.update({name: self._value(item) for name, item in state.items()})
+        for name, item in state.items():
+            is_unused = name in _TABLES and not item and isinstance(item, (dict, set))
+            twin.__dict__[name] = type(item)() if is_unused else self._value(item)
         return twin
 
     def _wrapper(self, wrapper: Any) -> Any:

@@ -23,7 +23,8 @@ _READS_VALUES = {
     "equal",
     "allclose",
 }
-_SEQUELS = (F.batch_norm, F.relu, torch.relu, F.max_pool2d)
+RELUS = (F.relu, torch.relu)
+_SEQUELS = (F.batch_norm, *RELUS, F.max_pool2d)
 
 
 @dataclass

@@ -21,9 +21,10 @@ class _Hush:
             self.until = 0.0
 
     def wait(self) -> None:
-        while time.monotonic() < self.until:
+        if time.monotonic() < self.until:
             # It would spin for several milliseconds.
             dismiss_idle_team()
+        while time.monotonic() < self.until:
             time.sleep(0.002)
 
 

@@ -15,8 +15,8 @@ from typing import Any
 import ipywidgets
 from IPython.display import DisplayHandle, display
 
+from xai_widget.breaks import take_a_break
 from xai_widget.export.result import Result
-from xai_widget.model.fast.breaks import take_a_break
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.lifetime import current_message
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from xai_widget.model.fast.breaks import between_layers
+from xai_widget.breaks import at_breaks
 from xai_widget.steps import Cancelled, Pending, in_order
 from xai_widget.widget.agenda import Agenda
 from xai_widget.widget.background import Background
@@ -77,7 +77,7 @@ class Worker:
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
-            with between_layers(partial(self._drop_if_outdated, agenda)):
+            with at_breaks(partial(self._drop_if_outdated, agenda)):
                 delay = self._when_idle(agenda)
             if agenda is not self.agenda:
                 return 0
@@ -113,6 +113,6 @@ class Worker:
 
         if not agenda.outcome.milestone:
             HUSH.end(self)
-        with suppress(Cancelled), between_layers(give_way):
+        with suppress(Cancelled), at_breaks(give_way):
             give_way()
             step()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from xai_widget.model.trace import Call
+from xai_widget.model.trace import RELUS, Call
 
 #: Whether a function, with its arguments after the first and its keywords, is the awaited call.
 Awaited = Callable[[Any, tuple[Any, ...], Mapping[str, Any]], bool]
@@ -63,7 +63,7 @@ class Sequel(NamedTuple):
 
 
 def _is_relu(function: Any, *_: Any) -> bool:
-    return function in (F.relu, torch.relu)
+    return function in RELUS
 
 
 class ComputedAhead:

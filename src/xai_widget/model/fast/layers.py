@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from xai_widget.breaks import take_a_break
 from xai_widget.model.fast.ahead import ComputedAhead, MaxPool, Mismatch, Sequel
-from xai_widget.model.fast.breaks import take_a_break
 from xai_widget.model.fast.direct import (
     Geometry,
     PackedConvolution,
@@ -27,7 +27,9 @@ from xai_widget.model.fast.winograd import WinogradConvolution
 _checked: set[Hashable] = set()
 _MAX_CHECKED = 4096
 # An output that is pooled at once is made in parts, which stay in the processor's cache.
-_PART_BYTES = 8 * 2**20
+_PART_BYTES = 2 * 2**20
+# The pool's gradient gives each core whole images, so a part has two where they fit in this.
+_PAIR_BYTES = 8 * 2**20
 
 
 class _Affine(torch.autograd.Function):
@@ -88,18 +90,20 @@ class FastLinear:
         return F.pad(_Affine.apply(x[:, : self._tokens], self), (0, 0, 0, x.shape[1] - self._tokens))
 
     def apply(self, x: Tensor) -> Tensor:
-        if suits_strassen(x, self._weight):
-            return product(x.flatten(0, -2), self._weight.T, self._bias).unflatten(0, x.shape[:-1])
-        if _suits_onednn(x):
-            return on_rows(partial(F.conv2d, weight=self._weight[..., None, None], bias=self._bias), x)
-        return F.linear(x, self._weight, self._bias)
+        return self._times(x, self._weight.T, F.conv2d, self._bias)
 
     def pull_back(self, gradient: Tensor, shape: torch.Size) -> Tensor:
-        if suits_strassen(gradient, self._weight):
-            return product(gradient.flatten(0, -2), self._weight).view(shape)
-        if _suits_onednn(gradient):
-            return on_rows(partial(F.conv_transpose2d, weight=self._weight[..., None, None]), gradient)
-        return gradient @ self._weight
+        return self._times(gradient, self._weight, F.conv_transpose2d, None)
+
+    def _times(
+        self, rows: Tensor, matrix: Tensor, convolution: Callable[..., Tensor], bias: Tensor | None
+    ) -> Tensor:
+        """rows @ matrix + bias, which `convolution` by the layer's weights gives too."""
+        if suits_strassen(rows, matrix):
+            return product(rows.flatten(0, -2), matrix, bias).unflatten(0, rows.shape[:-1])
+        if _suits_onednn(rows):
+            return on_rows(partial(convolution, weight=self._weight[..., None, None], bias=bias), rows)
+        return F.linear(rows, matrix.T, bias)
 
 
 def _suits_onednn(rows: Tensor) -> bool:
@@ -132,8 +136,9 @@ class FastConvolution:
         if self._pooling is None:
             y = _Affine.apply(x, self)
             return ComputedAhead(y, y.shape, self._awaited) if self._awaited else y
-        pooled = []
-        for part in x.chunk(math.ceil(x.nbytes * self._growth / _PART_BYTES)):
+        pooled, each = [], math.ceil(x.nbytes / len(x) * self._growth)
+        most = max(_PART_BYTES // each, 2 if 2 * each <= _PAIR_BYTES else 1)
+        for part in x.chunk(math.ceil(len(x) / most)):
             y = _Affine.apply(part, self)
             pooled.append(MaxPool.apply(y, self._pooling))
         # A ReLU after the pool gives the same, on a quarter of the pixels.

@@ -1,4 +1,4 @@
-"""Lets the thread that runs a twin pause or stop between two layers, a few milliseconds apart."""
+"""Places in long work, such as a twin's layers or a figure's axes, where its thread may pause or stop."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ def take_a_break() -> None:
 
 
 @contextmanager
-def between_layers(call: Callable[[], None]) -> Iterator[None]:
+def at_breaks(call: Callable[[], None]) -> Iterator[None]:
     token = _at_a_break.set(call)
     try:
         yield
