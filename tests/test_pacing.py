@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from xai_widget.widget import hush, pacing
+from xai_widget.widget.agenda import Urgency
 
 
 @pytest.fixture
@@ -18,7 +19,8 @@ def clock(monkeypatch):
 
 
 def request(lacks_a_map):
-    return SimpleNamespace(busy=True, stage=0, steps=0, lacks_a_map=lambda: lacks_a_map)
+    urgency = Urgency.NO_MAP if lacks_a_map else Urgency.HAS_MAPS
+    return SimpleNamespace(busy=True, stage=0, steps=0, urgency=lambda: urgency)
 
 
 @pytest.fixture

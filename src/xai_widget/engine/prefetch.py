@@ -37,11 +37,13 @@ def likely_next(job: Job, before: Settings | None) -> Iterator[Callable[[], obje
         samples = [{"n_samples": most}] if most > settings.n_samples else []
         others = [name for name in VARIANT.choices if name != settings.variant and settings.n_samples > 1]
         variants = [{"variant": name} for name in others]
+        # A hand tends to stay on its control, and to keep its direction.
         if before and before.variant != settings.variant:
-            # A hand tends to stay on its control.
             yield from (Request(job.related(**changes)).maps for changes in variants)
+        if before and before.noise_level != settings.noise_level:
+            yield from (Request(job.related(**changes)).maps for changes in noise[:1])
         on_samples = before and before.n_samples != settings.n_samples
-        # Gradients are the longer wait, and the ensemble has a stand-in meanwhile.
+        # Otherwise gradients are the longer wait, and the ensemble has a stand-in meanwhile.
         streams = [*samples, *noise[:2]] if on_samples else [*noise[:2], *samples]
         yield from (Request(job.related(**changes)).member_maps for changes in streams)
         yield from (Request(job.related(**changes)).maps for changes in [*noise[:2], *variants, *noise[2:]])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,18 @@ from xai_widget.engine.job import Job, contained
 from xai_widget.engine.prefetch import likely_next
 from xai_widget.engine.request import Request
 from xai_widget.export.result import Result, result_of
-from xai_widget.steps import Pending, gather, in_order, peek
+from xai_widget.steps import Pending, gather, in_order
 from xai_widget.widget.panels import Panel, panel_for
 
 _THUMBNAILS = 8
+
+
+class Urgency(IntEnum):
+    """What a request has to show of the method that it would work on next."""
+
+    HAS_MAPS = 0
+    PARTIAL_MAP = 1
+    NO_MAP = 2
 
 
 @dataclass
@@ -72,16 +81,13 @@ class Agenda:
         """A change of stage is shown at once, and progress within one at intervals."""
         return self.outcome.milestone, self.busy
 
-    def lacks_a_map(self) -> bool:
-        return peek(self.request.job.members) is None
-
-    def lacks_a_first_sample(self) -> bool:
+    def urgency(self) -> Urgency:
         try:
             with suppress(Exception):
                 self.request.member_maps()
         except Pending as pending:
-            return pending.partial is None
-        return False
+            return Urgency.PARTIAL_MAP if pending.partial else Urgency.NO_MAP
+        return Urgency.HAS_MAPS
 
     def result(self) -> Result:
         """Once the outcome is done."""

@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from contextlib import AbstractContextManager, suppress
 
-from xai_widget.breaks import at_breaks
+from xai_widget.breaks import at_breaks, take_a_break
 from xai_widget.steps import Cancelled, Pending, in_order
-from xai_widget.widget.agenda import Agenda
+from xai_widget.widget.agenda import Agenda, Urgency
 from xai_widget.widget.background import Background
 from xai_widget.widget.cores import dismiss_idle_team
 from xai_widget.widget.hush import HUSH
@@ -58,12 +57,13 @@ class Worker:
         agenda = self.agenda
         if agenda is None:
             return None
-        stage, step, only_scores = agenda.stage, None, False
+        stage, step, dropped_at = agenda.stage, None, None
         try:
             try:
                 in_order(agenda.main, agenda.open_tab)
             except Pending as pending:
-                step, only_scores = pending.run, bool(pending.probes)
+                # Scores can wait for a map. Gradients that were asked for are kept.
+                step, dropped_at = pending.run, Urgency.PARTIAL_MAP if pending.probes else None
             with self._changed:
                 if agenda is not self.agenda:
                     return 0
@@ -72,12 +72,12 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                self._run(step, agenda, only_scores, is_a_guess=False)
+                self._run(step, agenda, dropped_at)
                 agenda.steps += 1
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
-            with at_breaks(partial(self._drop_if_outdated, agenda)):
+            with self._giving_way(agenda, Urgency.HAS_MAPS):
                 delay = self._when_idle(agenda)
             if agenda is not self.agenda:
                 return 0
@@ -85,7 +85,8 @@ class Worker:
                 agenda.guesses()
             except Pending as pending:
                 if pending.run:
-                    self._run(pending.run, agenda, bool(pending.probes), is_a_guess=True)
+                    # A request with part of its map may be waiting for these very gradients.
+                    self._run(pending.run, agenda, Urgency.PARTIAL_MAP if pending.probes else Urgency.NO_MAP)
                     return 0
             return delay
         except BaseException as error:
@@ -93,26 +94,27 @@ class Worker:
             self._on_progress()
             return 0
 
-    def _drop_if_outdated(self, agenda: Agenda) -> None:
-        if agenda is not self.agenda:
-            raise Cancelled
+    def _run(self, step: Callable[[], None], agenda: Agenda, dropped_at: Urgency | None) -> None:
+        if not agenda.outcome.milestone:
+            HUSH.end(self)
+        with suppress(Cancelled), self._giving_way(agenda, dropped_at):
+            take_a_break()
+            step()
 
-    def _run(self, step: Callable[[], None], agenda: Agenda, only_scores: bool, is_a_guess: bool) -> None:
-        """Scores are dropped for a request that lacks a map, and guesses for one with not even part of it."""
+    def _giving_way(self, agenda: Agenda, dropped_at: Urgency | None) -> AbstractContextManager[None]:
+        """At each break, work pauses for a frame, and is dropped for a newer request that is this urgent."""
         seen = agenda
 
         def give_way() -> None:
             nonlocal seen
-            if (newest := self.agenda) and newest is not seen:
-                seen = newest
-                if newest.lacks_a_map():
+            if (newest := self.agenda) is None:
+                raise Cancelled
+            if newest is not seen:
+                seen, urgency = newest, newest.urgency()
+                if urgency is not Urgency.HAS_MAPS:
                     HUSH.end(self)
-                    if only_scores or (is_a_guess and newest.lacks_a_first_sample()):
-                        raise Cancelled
+                if dropped_at is not None and urgency >= dropped_at:
+                    raise Cancelled
             HUSH.wait()
 
-        if not agenda.outcome.milestone:
-            HUSH.end(self)
-        with suppress(Cancelled), at_breaks(give_way):
-            give_way()
-            step()
+        return at_breaks(give_way)
