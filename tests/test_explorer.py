@@ -15,8 +15,10 @@ from models import BARE, Meter, assert_same_result, cnn, distance, picture, stat
 
 from xai_widget import Explorer, explain
 from xai_widget.breaks import at_breaks
+from xai_widget.cache import Cache
+from xai_widget.metrics import faithfulness
 from xai_widget.model.fast import rewrite
-from xai_widget.steps import Cache, Cancelled
+from xai_widget.steps import Cancelled
 from xai_widget.widget.still import picture_of
 
 IMAGE = picture()
@@ -217,6 +219,34 @@ def test_prefetch_is_bounded_and_answers_the_next_move(explorer, meter):
     widget.noise_level = 0.175
     assert_same_result(widget.wait(), explain(cnn(), IMAGE, **BARE, noise_level=0.175))
     assert meter.gradients == 300
+
+
+def test_a_finished_map_outlasts_the_checkpoints_of_later_ones(explorer, meter):
+    def walk(widget):
+        for level in (0.15, 0.2, 0.25, 0.3, 0.35, 0.4):
+            widget.noise_level = level
+            widget.wait()
+        return widget
+
+    image = picture(3, 64, 64)
+    everything = walk(explorer(cnn(), image, **BARE))._session.cache.nbytes
+    widget = walk(explorer(meter.watch(cnn()), image, **BARE, cache_bytes=4 * 2**20))
+    assert everything > 6 * 2**20 and meter.gradients == 300
+    widget.noise_level = 0.15
+    widget.wait()
+    assert meter.gradients == 300
+
+
+def test_the_ensemble_does_not_wait_for_the_shown_scores(monkeypatch):
+    asked, images = [], faithfulness._Probe.images
+    monkeypatch.setattr(
+        faithfulness._Probe,
+        "images",
+        lambda probe, count: asked.append(probe.removal) or images(probe, count),
+    )
+    explain(cnn(), IMAGE)
+    searched = [removal is faithfulness.SEARCHED for removal in asked]
+    assert 0 < sum(searched) < len(searched) and searched == sorted(searched, reverse=True)
 
 
 @pytest.mark.parametrize("capacity", [0, 100_000])

@@ -5,21 +5,14 @@ that brings it nearer. A driver runs that step and asks again; a viewer only not
 progress lives in the cache, so abandoning a request between steps loses nothing.
 """
 
-import dataclasses
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-from torch import Tensor
-
+from xai_widget.cache import Cache
 from xai_widget.model.modes import plain_autograd
 
 T = TypeVar("T")
-# Keys and bookkeeping, so that a million floats count as memory too.
-_ENTRY_BYTES = 1024
 
 
 class Pending(BaseException):
@@ -98,47 +91,6 @@ def peek(request: Callable[[], T]) -> T | None:
 
 class Cancelled(BaseException):
     """Stops a long call whose result nobody wants."""
-
-
-class Cache:
-    """Least recently used values, bounded in bytes. Values are never changed once stored."""
-
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.nbytes = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._lock = threading.RLock()
-
-    def get(self, key: Hashable) -> Any:
-        with self._lock:
-            if key not in self._entries:
-                return None
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
-
-    def put(self, key: Hashable, value: Any) -> None:
-        size = _ENTRY_BYTES + _bytes_in(value)
-        with self._lock:
-            self.discard(key)
-            if size <= self.capacity:
-                self._entries[key] = (value, size)
-                self.nbytes += size
-            while self.nbytes > self.capacity:
-                self.discard(next(iter(self._entries)))
-
-    def discard(self, key: Hashable) -> None:
-        with self._lock:
-            self.nbytes -= self._entries.pop(key, (None, 0))[1]
-
-
-def _bytes_in(value: Any) -> int:
-    if isinstance(value, (Tensor, np.ndarray)):
-        return value.nbytes
-    if dataclasses.is_dataclass(value):
-        return sum(_bytes_in(item) for name, item in vars(value).items() if name != "key")
-    if isinstance(value, dict):
-        return sum(map(_bytes_in, value.values()))
-    return sum(map(_bytes_in, value)) if isinstance(value, tuple) else 0
 
 
 class Sidelines(Protocol):

@@ -21,7 +21,7 @@ from xai_widget.ensemble.recipe import Bands, Recipe
 from xai_widget.ensemble.shares import merits, softmax
 from xai_widget.metrics.faithfulness import FAITHFULNESS, SEARCHED, by_fraction
 from xai_widget.metrics.subject import Subject
-from xai_widget.steps import peek
+from xai_widget.steps import gather, peek
 
 _SMOOTHINGS = (0.03, 0.0)
 _MAX_PAIRS = 10
@@ -46,25 +46,23 @@ class Search:
         return len(self._scores), len(self._candidates)
 
     def result(self) -> Bands:
-        # A few at a time: enough to fill a batch, and the answer improves as they finish.
-        for start in range(0, len(self._candidates), 4):
-            self._score(self._candidates[start : start + 4])
+        # They share batches but finish in order, so the answer improves as they do.
+        gather(partial(self._score, recipe) for recipe in self._candidates)
         return self._answer(self._candidates)
 
     def best_so_far(self) -> Bands | None:
         """The answer among the candidates that have their scores, once every single member is among them."""
         for recipe in self._candidates:
-            peek(partial(self._score, [recipe]))
+            peek(partial(self._score, recipe))
         known = [recipe for recipe in self._candidates if recipe in self._scores]
         singles = self._candidates[: len(self._mixer.names) + 1]
         return self._answer(known) if known[: len(singles)] == singles else None
 
-    def _score(self, recipes: Sequence[Recipe]) -> None:
-        if missing := [recipe for recipe in recipes if recipe not in self._scores]:
-            subjects = _subjects(self._mixer, missing)
-            table = self._job.scores(subjects, self._job.weighted_metrics)
-            for recipe, subject, scores in zip(missing, subjects, table, strict=True):
-                self._scores[recipe] = self._by_band(subject(), scores)
+    def _score(self, recipe: Recipe) -> None:
+        if recipe not in self._scores:
+            subject = self._mixer.subject(recipe, "search")
+            (scores,) = self._job.scores([lambda: subject], self._job.weighted_metrics)
+            self._scores[recipe] = self._by_band(subject, scores)
 
     def _by_band(self, subject: Subject, scores: Scores) -> list[Scores]:
         if "faithfulness" in scores and self._job.session.metrics["faithfulness"] is FAITHFULNESS:
@@ -84,11 +82,7 @@ class Search:
 
 
 def candidate_subjects(mixer: Mixer) -> list[Callable[[], Subject]]:
-    return _subjects(mixer, _candidates(len(mixer.names)))
-
-
-def _subjects(mixer: Mixer, recipes: Sequence[Recipe]) -> list[Callable[[], Subject]]:
-    return [partial(mixer.subject, recipe, "search") for recipe in recipes]
+    return [partial(mixer.subject, recipe, "search") for recipe in _candidates(len(mixer.names))]
 
 
 def _candidates(count: int) -> list[Recipe]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from xai_widget.cache import Cache
 from xai_widget.engine.members import Given, read_members
 from xai_widget.engine.settings import DEFAULTS, METRIC_WEIGHT, OPTIONS, Settings
 from xai_widget.frozen import FrozenDict
@@ -19,7 +20,6 @@ from xai_widget.metrics.registry import METRICS
 from xai_widget.model.network import Network, raised_by_model
 from xai_widget.model.snapshot import named_modules_in
 from xai_widget.options import Number, is_index, plain
-from xai_widget.steps import Cache
 
 _CACHE_BYTES = Number("cache_bytes", "Cache", DEFAULT_CACHE_BYTES, 0, MAX_CACHE_BYTES, whole=True)
 _MIN_SUPERVISED_MASKS = 3

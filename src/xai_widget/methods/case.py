@@ -114,7 +114,7 @@ class Case:
         stop, started = min(count, start + rows), time.perf_counter()
         cache = self.store.cache
         for moments in advance(self.network, points, self.target, before, stop, spacing, resumable):
-            cache.put((*self.key, stream, moments.count), moments)
+            cache.put((*self.key, stream, moments.count), moments, just_in_case=moments.count < count)
             self.store.hold((*self.key, stream, "toward", count), moments)
         cache.put((*self.key, stream, "furthest"), max(stop, self._furthest(stream)))
         self.pace.record(("gradients", self.image.shape), stop - start, started)
