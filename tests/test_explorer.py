@@ -237,6 +237,15 @@ def test_a_finished_map_outlasts_the_checkpoints_of_later_ones(explorer, meter):
     assert meter.gradients == 300
 
 
+def test_a_given_target_costs_no_further_model_call(explorer):
+    predicted, given, in_a_widget = Meter(), Meter(), Meter()
+    settings = {**BARE, "n_samples": 1}
+    target = explain(predicted.watch(cnn()), IMAGE, **settings).target
+    explain(given.watch(cnn()), IMAGE, **settings, target=target)
+    explorer(in_a_widget.watch(cnn()), IMAGE, **settings, target=target).wait()
+    assert predicted.calls == given.calls == in_a_widget.calls
+
+
 def test_the_ensemble_does_not_wait_for_the_shown_scores(monkeypatch):
     asked, images = [], faithfulness._Probe.images
     monkeypatch.setattr(

@@ -53,7 +53,7 @@ def test_winograd_equals_direct_convolution(batch, height, width, biased, channe
 
 def test_winograd_on_a_batch_that_goes_through_in_uneven_parts():
     conv = seeded(lambda: nn.Conv2d(64, 64, 3, padding=1)).requires_grad_(False)
-    x = randn(7, 64, 56, 56)
+    x = randn(9, 64, 56, 56)
     assert x.nbytes > winograd._PART_BYTES
     assert_same_values_and_gradients(FastConvolution(conv, Sequel(), tiled=True), conv, x)
 

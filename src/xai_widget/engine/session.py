@@ -66,6 +66,9 @@ class Session:
         given = {name: value for name, value in keywords.items() if name in DEFAULTS}
         if given.get("metric_weights") is None:
             given["metric_weights"] = weights | dict.fromkeys(own_metrics, 0.5)
+        if self.network and given.get("target") is not None:
+            # No worker has the network yet, and it keeps this prediction for the first request.
+            self._count_classes(self.network)
         self.settings = self.changed(Settings(DEFAULTS), {**given, "methods": chosen})
         if self.images.masked:
             # Wrong mask_values should stop the cell, not turn up later in a tile.
@@ -150,15 +153,17 @@ class Session:
             raise ValueError(f"target must be a class index, a label or None, not {target!r}")
         if self.class_count is None and self.network is not None:
             # On a fork, since a worker may be using the network.
-            network = self.network.fork()
-            try:
-                self.class_count = len(network.predict(network.place(self.images.tensor(0))))
-            except Exception as error:
-                # The request itself will meet this failure, or not, if it concerns another image.
-                if not (raised_by_model(error) or isinstance(error, (ValueError, OSError))):
-                    raise
+            self._count_classes(self.network.fork())
         self.class_index(target)
         return target
+
+    def _count_classes(self, network: Network) -> None:
+        try:
+            self.class_count = len(network.predict(network.place(self.images.tensor(0))))
+        except Exception as error:
+            # The request itself will meet this failure, or not, if it concerns another image.
+            if not (raised_by_model(error) or isinstance(error, (ValueError, OSError))):
+                raise
 
     def _layer(self, layer: Any) -> str | None:
         if isinstance(layer, nn.Module):

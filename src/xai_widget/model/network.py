@@ -104,6 +104,8 @@ class Network:
 
     def predict(self, image: Tensor, described_as: str = "this image") -> Tensor:
         """(classes,): the plain model's logits for one placed (C, H, W) image."""
+        if (plan := self._plans.get((image.shape, image.dtype))) and plan.image.equal(image):
+            return plan.logits
         with plain_autograd(), torch.no_grad():
             batch = self.feed(image[None])
             with Trace(batch) as trace, LastSquash() as squash, _blaming_the_model():
@@ -112,7 +114,7 @@ class Network:
             logits = self.head.read(output, 1, squash)[0].clone()
         if not logits.isfinite().any() or logits.isnan().any():
             raise ValueError(f"The model's output for {described_as} contains NaN")
-        if (image.shape, image.dtype) not in self._plans:
+        if plan is None:
             # Few shapes at a time, since each may hold a twin with its own weights.
             self._plans = dict(list(self._plans.items())[-1:])
             self._plans[image.shape, image.dtype] = Plan(image, logits, trace, fitting_batch(image, trace))

@@ -29,7 +29,7 @@ _FEWEST_PIXELS_AGAINST_AVX512 = 144
 # Making them takes this many in all.
 _FEWEST_TOTAL_PIXELS = 1200
 # Images go through in parts, so that their tiles stay in the processor's cache from one pass to the next.
-_PART_BYTES = 3 * 2**20
+_PART_BYTES = 6 * 2**20
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
