@@ -25,6 +25,7 @@ COLD = [
     ("Tiny CNN", 32, 1000, 1),
     ("Tiny CNN", 256, 50, 1),
 ]
+ONLY_SMOOTHGRAD = {"methods": ["smoothgrad"], "metric_weights": {}, "target": 1}
 
 
 def in_a_widget(model, image, **settings):
@@ -36,14 +37,14 @@ def in_a_widget(model, image, **settings):
 def cold(cases=COLD):
     for name, size, count, target in cases:
         model, image = load_model(name), load_image(size)
-        settings = {"methods": ["smoothgrad"], "metric_weights": {}, "n_samples": count, "target": 1}
+        settings = {**ONLY_SMOOTHGRAD, "n_samples": count}
         calls = {"`SmoothGrad`": partial(SmoothGrad(model, count, variant="squared"), image, 1)}
         if (name, size, count, target) == COLD[0]:
             calls["`explain`"] = partial(explain, model, image, **settings)
             calls["`Explorer`"] = partial(in_a_widget, model, image, **settings)
         captum = partial(peers.noise_tunnel, model, image, peers.best_batch(model, image, count), count)
-        # As many turns as fit in a quarter of a minute.
-        repeats = max(3, min(25, round(8 / seconds(captum))))
+        # As many turns as fit in about a minute.
+        repeats = max(3, min(41, round(25 / seconds(captum))))
         peer, *ours = medians(captum, *calls.values(), repeats=repeats)
         for interface, time in zip(calls, ours, strict=True):
             yield Row(f"Cold {interface}, {name}, {size} px, {count} samples", time, peer, target)
@@ -64,15 +65,23 @@ def first():
             subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], cwd=Path(__file__).parent)
         )
 
-    calls = ("SmoothGrad(model, variant='squared')(image, 1)", f"peers.noise_tunnel(model, image, {batch})")
-    times = zip(*([in_a_process(call) for call in calls] for _ in range(3)), strict=True)
-    yield Row("A process's first `SmoothGrad`, ResNet-18, 224 px, 50 samples", *map(median, times), 2)
+    calls = {
+        "Captum": f"peers.noise_tunnel(model, image, {batch})",
+        "`SmoothGrad`": "SmoothGrad(model, variant='squared')(image, 1)",
+        "`explain`": "explain(model, image, **ONLY_SMOOTHGRAD)",
+        "`Explorer`": "in_a_widget(model, image, **ONLY_SMOOTHGRAD)",
+    }
+    rounds = [[in_a_process(call) for call in calls.values()] for _ in range(5)]
+    peer, *ours = map(median, zip(*rounds, strict=True))
+    for interface, time in zip(list(calls)[1:], ours, strict=True):
+        yield Row(f"A process's first {interface}, ResNet-18, 224 px, 50 samples", time, peer, 2)
 
 
 def grid():
     model, image = load_model("ResNet-18"), load_image()
     by_hand = partial(peers.default_grid, model, image, peers.best_batch(model, image, 50))
-    peer, *ours = medians(by_hand, partial(explain, model, image), partial(in_a_widget, model, image))
+    calls = (partial(each, model, image) for each in (explain, in_a_widget))
+    peer, *ours = medians(by_hand, *calls, repeats=7)
     for interface, time in zip(("`explain`", "`Explorer`"), ours, strict=True):
         yield Row(f"The default grid with scores, {interface}", time, peer, 2)
 

@@ -1,6 +1,7 @@
 """From an input event to the paint that answers it, in JupyterLab and Chromium."""
 
 import random
+import re
 import sys
 import tempfile
 import time
@@ -30,7 +31,11 @@ echo"""
 MEASURE = """([selector, value, tile]) => new Promise((resolve, reject) => {
     setTimeout(reject, 20000, "no redraw");
     const control = document.querySelector(selector);
+    // While samples are still coming in, the answer is the first map with fewer of them.
+    const samples = () => parseInt(document.querySelector(`[data-tile="${tile}"] .xai-badge`)?.textContent);
+    const before = samples();
     const observer = new MutationObserver(() => {
+        if (before && !(samples() < before)) return;
         observer.disconnect();
         requestAnimationFrame(() => resolve(performance.now() - started));
     });
@@ -87,17 +92,26 @@ def latency():
             widget.locator('[data-tile="smoothgrad"] [data-state="done"]').wait_for()
             time.sleep(0.2)
 
+        def sampling():
+            under_way = re.compile(r"^([3-9]|1[0-4])\d of 200")
+            widget.locator('[data-tile="smoothgrad"]').get_by_text(under_way).wait_for()
+            time.sleep(choose.uniform(0, 0.2))
+
         def rested():
             settled(widget)
             time.sleep(choose.uniform(0.2, 0.4))
 
         # Prefetch covers the neighbouring stops, so the hand jumps.
         choose, stops = random.Random(0), [10, 14, 18, 2, 12, 20, 4, 16, 8]
-        for seed, (state, pause) in enumerate(
-            {"idle": rested, "while scoring": sampled, "while prefetching": rested}.items(), 1
-        ):
-            # A new seed makes every level new.
-            python(page, "0", f"w.seed, w.prefetch = {seed}, {state == 'while prefetching'}")
+        states = [
+            ("idle", rested, ""),
+            ("while scoring", sampled, ""),
+            ("while prefetching", rested, "w.prefetch = True"),
+            ("while sampling", sampling, "w.prefetch, w.n_samples = False, 200"),
+        ]
+        for seed, (state, pause, code) in enumerate(states, 1):
+            # A new seed makes every level new, but for the one that it starts on.
+            python(page, "0", f"w.noise_level, w.seed = 0.15, {seed}\n{code}")
             times = measure([(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in stops], pause)
             work = f"New noise level to first partial map, {state}: median (slowest {max(times):.0f} ms)"
             yield Row(work, np.median(times), None, 150, "ms")
