@@ -10,7 +10,7 @@ import weakref
 
 import pytest
 import torch
-from frames import eventually, finished_frame, idle, record_frames, tile
+from frames import eventually, finished_frame, idle, record_frames, show, tile
 from models import BARE, Meter, assert_same_result, cnn, distance, picture, state_of
 
 from xai_widget import Explorer, explain
@@ -387,6 +387,18 @@ def test_a_closed_widget_leaves_nothing():
     assert private() is None
     with pytest.raises(RuntimeError, match="closed"):
         widget.wait()
+
+
+@pytest.mark.parametrize("tab", ["maps", "sweep", "images", "scores", "trust"])
+def test_an_earlier_request_is_freed_without_the_garbage_collector(explorer, request, tab):
+    widget, stores = explorer(cnn(), IMAGES, n_samples=4, prefetch=True), []
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    for level in (0.1, 0.2, 0.3, 0.4):
+        widget.noise_level = level
+        show(widget, tab=tab, sanity="on")
+        stores.append(weakref.ref(widget._worker.agenda.request.job.store))
+    assert eventually(lambda: not any(store() for store in stores[:2]), 10)
 
 
 def test_fifty_dropped_widgets_leave_no_threads_or_model_copies():

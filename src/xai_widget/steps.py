@@ -42,13 +42,13 @@ class Probe(Protocol):
 
 def gather(requests: Iterable[Callable[[], T]]) -> list[T]:
     """Every request's value. Until all are ready, raises the step of the first that has one."""
-    values, probes, waiting = [], list[Probe](), None
+    values, probes, is_waiting = [], list[Probe](), False
     for request in requests:
         try:
             values.append(request())
         except Pending as pending:
             if pending.run is None:
-                waiting = Pending(None)
+                is_waiting = True
             elif pending.probes:
                 probes += pending.probes
                 if probes[0].fills_a_batch(probes):
@@ -59,8 +59,8 @@ def gather(requests: Iterable[Callable[[], T]]) -> list[T]:
                 raise Pending(pending.run) from None
     if probes:
         raise Pending(lambda: probes[0].run(probes), probes=probes)
-    if waiting:
-        raise waiting
+    if is_waiting:
+        raise Pending(None)
     return values
 
 

@@ -35,9 +35,13 @@ class Request:
                 contained(partial(self.job.member, name))
             except Pending as pending:
                 waiting.append(pending)
-        if waiting:
-            # What takes one step goes before a stream of samples.
-            raise min(waiting, key=lambda pending: (pending.run is None, pending.progress[1] > 1))
+        try:
+            if waiting:
+                # What takes one step goes before a stream of samples.
+                raise min(waiting, key=lambda pending: (pending.run is None, pending.progress[1] > 1))
+        finally:
+            # Their tracebacks hold this frame, and the cycle would keep the request's tensors.
+            waiting.clear()
 
     def maps(self) -> None:
         in_order(self.member_maps, partial(contained, self.ensembling.combined))
