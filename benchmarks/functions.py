@@ -4,7 +4,6 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import peers
 import torch
@@ -65,15 +64,14 @@ def first():
             subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], cwd=Path(__file__).parent)
         )
 
+    captum = f"peers.noise_tunnel(model, image, {batch})"
     calls = {
-        "Captum": f"peers.noise_tunnel(model, image, {batch})",
         "`SmoothGrad`": "SmoothGrad(model, variant='squared')(image, 1)",
         "`explain`": "explain(model, image, **ONLY_SMOOTHGRAD)",
         "`Explorer`": "in_a_widget(model, image, **ONLY_SMOOTHGRAD)",
     }
-    rounds = [[in_a_process(call) for call in calls.values()] for _ in range(5)]
-    peer, *ours = map(median, zip(*rounds, strict=True))
-    for interface, time in zip(list(calls)[1:], ours, strict=True):
+    peer, *ours = medians(captum, *calls.values(), repeats=5, timer=in_a_process)
+    for interface, time in zip(calls, ours, strict=True):
         yield Row(f"A process's first {interface}, ResNet-18, 224 px, 50 samples", time, peer, 2)
 
 

@@ -52,9 +52,9 @@ def seconds(call):
     return time.perf_counter() - started
 
 
-def medians(*calls, repeats=3):
+def medians(*calls, repeats=3, timer=seconds):
     """The calls take turns, so that a busy moment on the machine slows all of them."""
-    rounds = [[seconds(call) for call in calls] for _ in range(repeats)]
+    rounds = [[timer(call) for call in calls] for _ in range(repeats)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
