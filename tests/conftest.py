@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from models import Meter
 
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
@@ -47,3 +48,8 @@ def smoothgrad(request, explorer):
         return explorer(model, image, **settings).wait(60).attributions["smoothgrad"]
 
     return attribution
+
+
+@pytest.fixture
+def meter():
+    return Meter()
