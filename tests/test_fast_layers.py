@@ -51,6 +51,13 @@ def test_winograd_equals_direct_convolution(batch, height, width, biased, channe
     )
 
 
+def test_winograd_as_batches_grow_and_shrink():
+    conv = seeded(lambda: nn.Conv2d(16, 16, 3, padding=1)).requires_grad_(False)
+    fast = FastConvolution(conv, Sequel(), tiled=True)
+    for batch in (2, 5, 1, 3, 5, 7, 4):
+        assert_same_values_and_gradients(fast, conv, randn(batch, 16, 21, 23, seed=batch))
+
+
 def test_winograd_on_a_batch_that_goes_through_in_uneven_parts():
     conv = seeded(lambda: nn.Conv2d(64, 64, 3, padding=1)).requires_grad_(False)
     x = randn(9, 64, 56, 56)

@@ -62,6 +62,17 @@ class _RowSums(NamedTuple):
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.embedding_bag(rows, self.columns, self.starts, False, 0, False, self.weights, True)[0]
 
+    def repeated(self, count: int, rows: int) -> "_RowSums":
+        """For `count` images of this many rows each."""
+        image = torch.arange(count, dtype=torch.int32, device="cpu")[:, None]
+        starts = torch.cat([self.starts[:1], (self.starts[1:] + image * len(self.columns)).flatten()])
+        return _RowSums((self.columns + image * rows).flatten(), starts, self.weights.repeat(count))
+
+    def share(self, first: int, images: int) -> "_RowSums":
+        """For the `first` of the images that it was repeated for."""
+        terms, sums = len(self.columns) // images * first, (len(self.starts) - 1) // images * first
+        return _RowSums(self.columns[:terms], self.starts[: sums + 1], self.weights[:terms])
+
 
 def _along_axis(length: int, adjoint: bool) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The transforms into and out of tiles along one axis, with padding and cropping, or their adjoints."""
@@ -86,7 +97,6 @@ def _row_sums(matrix: NDArray[np.float32], outputs: NDArray[np.intp], inputs: ND
     return _RowSums(*map(torch.from_numpy, (columns[used], starts, weights[used])))
 
 
-@lru_cache(maxsize=16)
 def _image_transforms(height: int, width: int, adjoint: bool) -> list[tuple[_RowSums, int]]:
     """One image's four passes, each with the number of rows that it reads."""
     (down, up), (across, back) = _along_axis(height, adjoint), _along_axis(width, adjoint)
@@ -103,21 +113,28 @@ def _image_transforms(height: int, width: int, adjoint: bool) -> list[tuple[_Row
     return [(_row_sums(matrix, outputs, inputs), inputs.size) for matrix, outputs, inputs in passes]
 
 
-@lru_cache(maxsize=48)
-def _batch_transforms(batch: int, height: int, width: int, adjoint: bool) -> list[_RowSums]:
-    image = torch.arange(batch, dtype=torch.int32, device="cpu")[:, None]
-    transforms = []
-    for (columns, starts, weights), rows in _image_transforms(height, width, adjoint):
-        starts = torch.cat([starts[:1], (starts[1:] + image * len(columns)).flatten()])
-        transforms.append(_RowSums((columns + image * rows).flatten(), starts, weights.repeat(batch)))
-    return transforms
+class _Transforms:
+    """The passes for one shape of image. They take megabytes, so every batch reads from the largest's."""
+
+    def __init__(self, height: int, width: int, adjoint: bool) -> None:
+        self._one = _image_transforms(height, width, adjoint)
+        self._largest = (1, [sums for sums, _ in self._one])
+
+    def for_batch(self, batch: int) -> list[_RowSums]:
+        images, passes = self._largest
+        if batch > images:
+            images, passes = self._largest = batch, [sums.repeated(batch, rows) for sums, rows in self._one]
+        return passes if batch == images else [sums.share(batch, images) for sums in passes]
+
+
+_transforms = lru_cache(maxsize=16)(_Transforms)
 
 
 def _through_tiles(x: Tensor, products: Callable[[Tensor], Tensor], adjoint: bool) -> Tensor:
     if len(parts := x.chunk(math.ceil(x.nbytes / _PART_BYTES))) > 1:
         return torch.cat([_through_tiles(part, products, adjoint) for part in parts])
     batch, channels, height, width = x.shape
-    across, down, up, back = _batch_transforms(batch, height, width, adjoint)
+    across, down, up, back = _transforms(height, width, adjoint).for_batch(batch)
     tiles = down(across(x.permute(0, 2, 3, 1).contiguous().view(-1, channels)))
     pixels = back(up(products(tiles.view(-1, 36 * channels)).view(len(tiles), -1)))
     return pixels.view(batch, height, width, -1).permute(0, 3, 1, 2)
