@@ -21,16 +21,20 @@ _LIKE_DRAWS: dict[Any, Callable[..., Tensor]] = {
 
 def generator(seed: int, stream: str, index: int = 0) -> torch.Generator:
     """The generator of one draw. It is on the CPU, so that every device sees the same numbers."""
+    return torch.Generator().manual_seed(_seed_of_draw(seed, stream, index))
+
+
+def _seed_of_draw(seed: int, stream: str, index: int) -> int:
     # The CPU generator keeps only 32 bits of a seed; the odd stride keeps a stream's draws apart.
-    start = zlib.crc32(f"{stream}:{seed}".encode())
-    return torch.Generator().manual_seed((start + index * 0x9E3779B1) % 2**32)
+    return (zlib.crc32(f"{stream}:{seed}".encode()) + index * 0x9E3779B1) % 2**32
 
 
 def normal_noise(like: Tensor, seed: int, stream: str, indices: range) -> Tensor:
     """Standard normal draws (len(indices), *like.shape). Draw k depends on seed, stream, k and shape."""
     noise = torch.empty(len(indices), *like.shape, dtype=torch.float32, device="cpu", pin_memory=like.is_cuda)
+    source = torch.Generator()
     for row, index in zip(noise, indices, strict=True):
-        row.normal_(generator=generator(seed, stream, index))
+        row.normal_(generator=source.manual_seed(_seed_of_draw(seed, stream, index)))
     return noise.to(like.device, like.dtype, non_blocking=like.is_cuda)
 
 

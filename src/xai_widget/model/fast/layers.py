@@ -138,11 +138,12 @@ class FastConvolution:
             return ComputedAhead(y, y.shape, self._awaited) if self._awaited else y
         pooled, each = [], math.ceil(x.nbytes / len(x) * self._growth)
         most = max(_PART_BYTES // each, 2 if 2 * each <= _PAIR_BYTES else 1)
-        for part in x.chunk(math.ceil(len(x) / most)):
+        for part in x.chunk(math.ceil(len(x) / most)) if len(x) > most else [x]:
             y = _Affine.apply(part, self)
             pooled.append(MaxPool.apply(y, self._pooling))
+        whole = torch.cat(pooled) if len(pooled) > 1 else pooled[0]
         # A ReLU after the pool gives the same, on a quarter of the pixels.
-        return ComputedAhead(torch.cat(pooled).relu_(), torch.Size((len(x), *y.shape[1:])), self._awaited)
+        return ComputedAhead(whole.relu_(), torch.Size((len(x), *y.shape[1:])), self._awaited)
 
 
 def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d | None) -> tuple[Weights, Tensor | None]:
