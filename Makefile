@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := src/xai_widget/widget/static
+# Packages are installed without bytecode. Many containers set this, and each kernel would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test benchmark lint bundle format chromium
 
