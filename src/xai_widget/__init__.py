@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from xai_widget.tuning.tuning import tune
     from xai_widget.widget.explorer import Explorer
 
-__version__ = "0.2.2"
+__version__ = "0.2.3"
 __all__ = [
     "Explorer",
     "Result",
