@@ -107,7 +107,10 @@ def test_a_model_that_raises_on_its_fifth_call(explorer, meter):
     assert_same_result(widget.wait(), explain(cnn(), IMAGE, noise_level=0.2))
 
 
-def test_an_interrupted_wait_loses_nothing(explorer, meter):
+def test_an_interrupted_wait_loses_nothing(explorer, meter, request):
+    # A shell's background job starts with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     meter.gate.clear()
     widget = explorer(meter.watch(cnn()), IMAGE)
     threading.Timer(0.1, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()

@@ -158,11 +158,23 @@ def as_function(model):
     return lambda x: model(x)
 
 
+def exported(model):
+    return torch.export.export(model, (IMAGE[None],)).module()
+
+
+def unflattened(model):
+    return torch.export.unflatten(torch.export.export(model, (IMAGE[None],)))
+
+
 WRAPPERS = {
     "DataParallel": lambda: nn.DataParallel(cnn()),
     "compiled": lambda: torch.compile(cnn()),
-    "scripted": lambda: torch.jit.script(cnn()),
-    "traced": lambda: torch.jit.trace(cnn(), IMAGE[None]),
+    "exported": lambda: exported(cnn()),
+    "exported inside a module": lambda: nn.Sequential(exported(cnn())),
+    "unflattened": lambda: unflattened(cnn()),
+    # torch still runs TorchScript, but no longer names these two in public.
+    "scripted": lambda: torch.jit._script.script(cnn()),
+    "traced": lambda: torch.jit._trace.trace(cnn(), IMAGE[None]),
     "function": lambda: as_function(cnn().train()),
     "method": lambda: cnn().forward,
     "uncopyable": uncopyable,
@@ -183,10 +195,22 @@ def test_wrappers_and_oddities(smoothgrad, kind):
 @pytest.mark.parametrize("kind", WRAPPERS)
 def test_gradcam_works_or_says_why_not(kind):
     result = explain(WRAPPERS[kind](), IMAGE, n_samples=2, ig_steps=2, metric_weights={})
-    if kind in ("scripted", "traced"):
+    if kind.startswith(("exported", "scripted", "traced")):
         assert list(result.errors) == ["gradcam"] and "TorchScript" in result.errors["gradcam"]
     else:
         assert distance(result.maps["gradcam"], explain(cnn(), IMAGE).maps["gradcam"]) < 1e-5
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm2d(3)], ids=["dropout", "batch norm"])
+@pytest.mark.parametrize("export", [exported, unflattened])
+def test_a_model_exported_in_training_mode_is_refused(smoothgrad, layer, export):
+    with pytest.raises(ValueError, match="exported in training mode"):
+        smoothgrad(export(nn.Sequential(layer, cnn())), IMAGE)
+
+
+def test_an_exported_norm_without_running_statistics(smoothgrad):
+    model = nn.Sequential(nn.BatchNorm2d(3, track_running_stats=False), cnn()).eval()
+    assert distance(smoothgrad(exported(model), IMAGE, 1), autograd(model, IMAGE, 1)) < 1e-5
 
 
 @pytest.mark.parametrize("context", [nullcontext, torch.no_grad])

@@ -95,7 +95,7 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
         if not layers:
             raise ValueError(
                 "Grad-CAM needs a layer with a spatial grid and found none. "
-                "The layers of TorchScript models and of plain functions cannot be reached."
+                "The layers of exported and TorchScript models and of plain functions cannot be reached."
             )
         if layer is not None and layer not in layers:
             raise ValueError(

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
+
+from xai_widget.model.exported import require_eval_mode
 
 # How many wrappers may lie between an object and its module: NoiseTunnel(Saliency(lambda: model)) has 3.
 _WRAPPER_DEPTH = 5
@@ -171,6 +173,11 @@ class _Copier:
         twin = self._remember(module, object.__new__(type(module)))
         state = dict(module.__dict__)
         state.pop("_compiled_call_impl", None)
+        if isinstance(graph := state.get("graph", state.get("_graph")), fx.Graph):
+            require_eval_mode(graph)
+            # An exported module's own versions of these only raise.
+            state.pop("eval", None)
+            state.pop("train", None)
         for name, item in state.items():
             is_unused = name in _TABLES and not item and isinstance(item, (dict, set))
             twin.__dict__[name] = type(item)() if is_unused else self._value(item)
