@@ -88,7 +88,7 @@ def test_training_in_another_thread_is_undisturbed(explorer):
     methods = ["smoothgrad", "gradcam", "gradient_shap", "occlusion"]
     widget = explorer(watched, IMAGE, methods=methods, prefetch=True)
     train(watched, lambda step: setattr(widget, "seed", step // 3) or time.sleep(0.005))
-    assert all(map(torch.equal, watched.state_dict().values(), alone.state_dict().values()))
+    assert all(map(torch.equal, watched.state_dict().values(), alone.state_dict().values(), strict=True))
     assert state_of(watched)[1] == state_of(alone)[1]
     assert_same_result(widget.wait(), explain(cnn(), IMAGE, methods=methods, seed=19))
 

@@ -1,17 +1,29 @@
 """Models that are unlike the tutorial's. The `smoothgrad` fixture goes through all three interfaces."""
 
 import copy
+import sys
 import threading
 from collections import namedtuple
 from contextlib import nullcontext
 from functools import partial
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from captum.attr import LayerGradCam
-from models import BARE, Meter, Wrapped, autograd, cnn, distance, picture, seeded, state_of
+from models import (
+    BARE,
+    Meter,
+    Wrapped,
+    assert_same_result,
+    autograd,
+    cnn,
+    distance,
+    picture,
+    seeded,
+    state_of,
+)
 from torch import nn
 
 from xai_widget import SmoothGrad, explain
@@ -166,6 +178,13 @@ def unflattened(model):
     return torch.export.unflatten(torch.export.export(model, (IMAGE[None],)))
 
 
+def with_a_frozen_table():
+    model = Wrapped(cnn().train(), None)
+    table = frozendict(net=model.inner)
+    model.table, model.forward = table, MethodType(lambda self, x: self.table["net"](x), model)
+    return model
+
+
 WRAPPERS = {
     "DataParallel": lambda: nn.DataParallel(cnn()),
     "compiled": lambda: torch.compile(cnn()),
@@ -177,6 +196,8 @@ WRAPPERS = {
     "traced": lambda: torch.jit._trace.trace(cnn(), IMAGE[None]),
     "function": lambda: as_function(cnn().train()),
     "method": lambda: cnn().forward,
+    "function of a frozendict": lambda: partial(lambda nets, x: nets["a"](x), frozendict(a=cnn().train())),
+    "module with a frozendict": with_a_frozen_table,
     "uncopyable": uncopyable,
     "branching": lambda: Wrapped(cnn(), lambda model, x: model(x) if x.sum() < 500 else -model(x)),
     "raises on a batch": lambda: Wrapped(cnn(), lambda model, x: model(x.view(1, 3, 16, 16))),
@@ -199,6 +220,27 @@ def test_gradcam_works_or_says_why_not(kind):
         assert list(result.errors) == ["gradcam"] and "TorchScript" in result.errors["gradcam"]
     else:
         assert distance(result.maps["gradcam"], explain(cnn(), IMAGE).maps["gradcam"]) < 1e-5
+
+
+def test_a_lazily_imported_model_is_copied_too(smoothgrad, monkeypatch, tmp_path):
+    (tmp_path / "my_models.py").write_text("from models import cnn\nnet = cnn().train()")
+    monkeypatch.syspath_prepend(tmp_path)
+    scope = {}
+    exec("lazy from my_models import net\nlazy import absent", scope)
+    exec("forward = lambda x: net(x) if x.ndim else absent", scope)
+    try:
+        assert distance(smoothgrad(scope["forward"], IMAGE, 1, noise_level=0.2), NOISY) < 1e-5
+    finally:
+        library = sys.modules.pop("my_models")
+    assert library.net.training
+
+
+def test_settings_may_be_frozendicts(explorer):
+    plain = {"methods": {"mine": IMAGE}, "metric_weights": {"compactness": 1}, "labels": {1: "one"}}
+    frozen = {name: frozendict(value) for name, value in plain.items()}
+    expected = explain(cnn(), IMAGE, target="one", **plain)
+    assert_same_result(explain(cnn(), IMAGE, target="one", **frozen), expected)
+    assert_same_result(explorer(cnn(), IMAGE, target="one", **frozen).wait(), expected)
 
 
 @pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm2d(3)], ids=["dropout", "batch norm"])

@@ -9,6 +9,7 @@ from pathlib import Path
 from frames import show
 from models import cnn, picture
 
+import xai_widget
 from xai_widget.export.page import state_as_json
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +27,11 @@ def test_importing_the_package_loads_nothing_heavy():
     code = "import sys; from xai_widget import SmoothGrad, explain; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"anywidget", "captum", "matplotlib", "pandas", "scipy", "sklearn"} & set(loaded)
+
+
+def test_every_public_name_loads_on_first_use():
+    code = "import xai_widget as x; print(*(getattr(x, name).__name__.split('.')[-1] for name in x.__all__))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == xai_widget.__all__
 
 
 def test_the_state_that_python_produces_has_the_types_of_protocol_ts(explorer, tmp_path):

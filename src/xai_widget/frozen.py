@@ -1,13 +1,10 @@
 """A dict that cannot be changed."""
 
-from typing import Any, NoReturn, TypeVar
-
-K = TypeVar("K")
-V = TypeVar("V")
+from typing import Any, NoReturn
 
 
-class FrozenDict(dict[K, V]):
-    """Unlike a mapping proxy it pickles, prints and compares like the dict that it is."""
+class FrozenDict[K, V](dict[K, V]):
+    """Unlike `frozendict` it is a dict, and prints as one, so other libraries and generated code take it."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("This mapping is read-only. Build a new one, such as {**old, key: value}.")

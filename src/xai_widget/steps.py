@@ -7,12 +7,10 @@ progress lives in the cache, so abandoning a request between steps loses nothing
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from xai_widget.cache import Cache
 from xai_widget.model.modes import plain_autograd
-
-T = TypeVar("T")
 
 
 class Pending(BaseException):
@@ -23,7 +21,7 @@ class Pending(BaseException):
         run: Callable[[], None] | None,
         progress: tuple[int, int] = (0, 1),
         partial: Callable[[], Any] | None = None,
-        probes: Sequence["Probe"] = (),
+        probes: Sequence[Probe] = (),
     ) -> None:
         #: The next step, or None while another thread is doing the work.
         self.run = run
@@ -40,7 +38,7 @@ class Probe(Protocol):
     def run(self, probes: Sequence[Any]) -> None: ...
 
 
-def gather(requests: Iterable[Callable[[], T]]) -> list[T]:
+def gather[T](requests: Iterable[Callable[[], T]]) -> list[T]:
     """Every request's value. Until all are ready, raises the step of the first that has one."""
     values, probes, is_waiting = [], list[Probe](), False
     for request in requests:
@@ -70,7 +68,7 @@ def in_order(*requests: Callable[[], object]) -> None:
 
 
 @plain_autograd()
-def finish(request: Callable[[], T]) -> T:
+def finish[T](request: Callable[[], T]) -> T:
     """Run steps on this thread until the request has its value."""
     while True:
         try:
@@ -81,11 +79,11 @@ def finish(request: Callable[[], T]) -> T:
         step()
 
 
-def peek(request: Callable[[], T]) -> T | None:
+def peek[T](request: Callable[[], T]) -> T | None:
     """The value if it is ready and did not fail."""
     try:
         return request()
-    except (Pending, Exception):
+    except Pending, Exception:
         return None
 
 
@@ -143,20 +141,20 @@ class Store:
 
         return run
 
-    def now(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def now[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that is cheap enough to compute on the spot."""
         if (value := self.get(key)) is None:
             self.put(key, value := compute())
         return value
 
-    def step(self, key: Hashable, compute: Callable[[], T], shared: bool = True) -> T:
+    def step[T](self, key: Hashable, compute: Callable[[], T], shared: bool = True) -> T:
         """A value that takes one step. Unless `shared`, it stays out of the cache."""
         if (value := self.get(key)) is None:
             keep = self.put if shared else self.hold
             raise Pending(self.guarded(key, lambda: keep(key, compute())))
         return value
 
-    def aside(self, key: Hashable, compute: Callable[[Callable[[], None]], T]) -> T:
+    def aside[T](self, key: Hashable, compute: Callable[[Callable[[], None]], T]) -> T:
         """A value from one long call, which is given a function to call wherever it can be cancelled."""
         sidelines = self.sidelines
         if sidelines is None:

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -20,10 +19,8 @@ from xai_widget.model.network import Network, raised_by_model
 from xai_widget.saliency import Attribution, Saliency, saliency_of
 from xai_widget.steps import Sidelines, Store, gather
 
-T = TypeVar("T")
 
-
-def contained(request: Callable[[], T]) -> T | Exception:
+def contained[T](request: Callable[[], T]) -> T | Exception:
     """The value or its failure. Only a failure of the model itself spoils the whole request."""
     try:
         return request()
@@ -56,7 +53,7 @@ class Job:
         self.network = network or session.network
         self._case: Case | None = None
 
-    def related(self, **changes: object) -> "Job":
+    def related(self, **changes: object) -> Job:
         return Job(self.session, self.settings.but(changes), self.store.sidelines, self.network)
 
     def sample(self) -> Sample:

@@ -58,6 +58,6 @@ class Settings(FrozenDict[str, Any]):
         except KeyError:
             raise AttributeError(name) from None
 
-    def but(self, changes: Mapping[str, Any] | None = None, **more: Any) -> "Settings":
+    def but(self, changes: Mapping[str, Any] | None = None, **more: Any) -> Settings:
         """With values that are known to be valid."""
         return Settings({**self, **(changes or {}), **more})

@@ -65,7 +65,7 @@ class Sweep:
             return Cell(scored(member_tile(job, "smoothgrad"), job, subject, self._metrics), changes)
 
         return [
-            Row(f"Noise {level:g}", jobs[0], list(map(cell, jobs, changes)))
+            Row(f"Noise {level:g}", jobs[0], list(map(cell, jobs, changes, strict=True)))
             for level, jobs, changes in zip(SWEEP_NOISE_LEVELS, self._jobs, self._changes, strict=True)
         ]
 

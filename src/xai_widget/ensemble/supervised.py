@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+lazy from sklearn.kernel_ridge import KernelRidge
+lazy from sklearn.model_selection import KFold
 
 from xai_widget.model.modes import plain_autograd
 from xai_widget.stacks import as_stack, as_tensor, checked, require_finite, widened
@@ -27,8 +29,6 @@ def supervisedXAI(
     `inputs` is (observations, explanations, C, H, W); `masks` and the result are (observations, H, W).
     `weights` are sample weights, or "auto" for pixels / mask pixels.
     """
-    from sklearn.model_selection import KFold
-
     stack = as_stack(inputs, "inputs")
     targets = as_tensor(masks, "masks")
     targets = checked(
@@ -76,8 +76,6 @@ def mask_mixture(
 
     The regression is linear in its targets, so fitting the identity answers for every pixel at once.
     """
-    from sklearn.kernel_ridge import KernelRidge
-
     ridge = KernelRidge(alpha=1, kernel="precomputed")
     ridge.fit(kernel[np.ix_(train, train)], np.eye(len(train)), None if weights is None else weights[train])
     return ridge.predict(kernel[np.ix_(test, train)]).reshape(len(test), len(train))

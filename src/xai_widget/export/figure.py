@@ -3,7 +3,7 @@
 import io
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,9 +17,7 @@ from xai_widget.engine.members import ENSEMBLE_NAME
 from xai_widget.export.look import SIGNED_COLOUR_MAP, Look
 from xai_widget.options import Number
 from xai_widget.saliency import Saliency, magnitude, signed_map
-
-if TYPE_CHECKING:
-    from xai_widget.export.result import Result
+lazy from xai_widget.export.result import Result
 
 # Inches.
 _PANEL, _GAP, _TITLE = 1.7, 0.12, 0.27
@@ -45,7 +43,7 @@ class NotebookFigure(Figure):
 
 
 def grid_figure(
-    result: "Result", names: list[str] | None, look: Look, scores: bool, columns: int | None
+    result: Result, names: list[str] | None, look: Look, scores: bool, columns: int | None
 ) -> NotebookFigure:
     names = list(result.titles) if names is None else [names] if isinstance(names, str) else list(names)
     if unknown := [name for name in names if name not in result.titles]:
@@ -100,7 +98,7 @@ def grid_figure(
     return figure
 
 
-def _plane(result: "Result", name: str, signed: bool) -> tuple[NDArray[np.float32], bool]:
+def _plane(result: Result, name: str, signed: bool) -> tuple[NDArray[np.float32], bool]:
     """A map in its own units, and whether it has a sign."""
     attribution = torch.tensor(result.attributions[name])
     if name == ENSEMBLE_NAME:
@@ -110,7 +108,7 @@ def _plane(result: "Result", name: str, signed: bool) -> tuple[NDArray[np.float3
     return (values if with_sign is None else with_sign).numpy(), with_sign is not None
 
 
-def _draw_picture(axes: Axes, pixels: NDArray[np.uint8], result: "Result") -> None:
+def _draw_picture(axes: Axes, pixels: NDArray[np.uint8], result: Result) -> None:
     axes.imshow(pixels, interpolation="antialiased")
     if result.mask is not None and result.mask.any() and not result.mask.all() and min(result.mask.shape) > 1:
         axes.contour(result.mask, [0.5], colors="#3fe0d0", linewidths=0.7)
@@ -130,19 +128,19 @@ def _label(axes: Axes, title: str, lines: list[str], drop: float) -> None:
     axes.annotate("\n".join(lines), (0.5, 0), (0, -drop), fontsize=7.5, linespacing=1.3, **_BELOW, **_AS_TEXT)
 
 
-def _caption(result: "Result", name: str, with_share: bool) -> list[str]:
+def _caption(result: Result, name: str, with_share: bool) -> list[str]:
     lines = [f"{_cut(metric, 20)} {score:.2f}" for metric, score in result.scores.get(name, {}).items()]
     return lines + ([f"share {result.weights[name]:.0%}"] if with_share and name in result.weights else [])
 
 
-def _input_caption(result: "Result") -> list[str]:
+def _input_caption(result: Result) -> list[str]:
     if result.target_label is None:
         return []
     confidence = "" if result.confidence is None else f" ({result.confidence:.2f})"
     return textwrap.wrap(_cut(result.target_label, 44) + confidence, 28)
 
 
-def _footer(result: "Result", names: list[str], scores: bool, columns: int) -> list[str]:
+def _footer(result: Result, names: list[str], scores: bool, columns: int) -> list[str]:
     settings, parts = result.settings, []
     if result.noisy_confidence is not None and {"smoothgrad", ENSEMBLE_NAME} & set(names):
         parts.append(

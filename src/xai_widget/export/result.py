@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,9 +18,8 @@ from xai_widget.export.code import reproduction
 from xai_widget.export.file import read_fields, write_fields
 from xai_widget.frozen import FrozenDict
 from xai_widget.saliency import BlankMap, unit_range
-
-if TYPE_CHECKING:
-    from xai_widget.export.figure import NotebookFigure
+lazy from xai_widget.export.figure import NotebookFigure, grid_figure
+lazy from xai_widget.export.look import Look
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,11 +77,8 @@ class Result:
         shared_scale: bool = False,
         scores: bool = True,
         columns: int | None = None,
-    ) -> "NotebookFigure":
+    ) -> NotebookFigure:
         """The image and all or some maps. Colours stop at `percentile`; `top` keeps that percentage."""
-        from xai_widget.export.figure import grid_figure
-        from xai_widget.export.look import Look
-
         look = Look(cmap, opacity, percentile, signed, top, shared_scale)
         return grid_figure(self, methods, look, scores, columns)
 
@@ -91,7 +87,7 @@ class Result:
         write_fields(path, vars(self))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Result":
+    def load(cls, path: str | os.PathLike[str]) -> Result:
         return cls(**read_fields(path, [field.name for field in fields(cls)]))
 
     def to_code(self) -> str:

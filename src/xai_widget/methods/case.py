@@ -55,7 +55,7 @@ class Case:
     value_range: float
     target: int
 
-    def nudged(self, seed: int, draw: str) -> "Case":
+    def nudged(self, seed: int, draw: str) -> Case:
         """The same case with a little noise on the image."""
         key = (*self.key, "nudged", seed, draw)
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Optional
 
 import torch
 from torch import Tensor
@@ -19,9 +18,7 @@ class Moments:
     sums: Tensor | None
 
     @staticmethod
-    def extended(
-        before: Optional["Moments"], gradients: Tensor, confidence: Tensor | None = None
-    ) -> "Moments":
+    def extended(before: Moments | None, gradients: Tensor, confidence: Tensor | None = None) -> Moments:
         """Add (N, C, H, W) gradients by the update of Chan, Golub and LeVeque (1979).
 
         The sums behind the error estimates are kept only when each sample's `confidence` is given.

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+lazy from captum.attr import Occlusion
 
 from xai_widget.methods.case import Case, Method
 from xai_widget.options import Number
@@ -21,8 +22,6 @@ def _explain(case: Case, settings: Mapping[str, Any]) -> Attribution:
     key = (*case.key, "occlusion", side)
 
     def compute(checkpoint: Callable[[], None]) -> Attribution:
-        from captum.attr import Occlusion
-
         network = case.network.fork(passes=math.prod(2 * length // side for length in size))
 
         def score(batch: Tensor) -> Tensor:

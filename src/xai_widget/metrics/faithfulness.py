@@ -57,7 +57,7 @@ class _Probe:
     def remaining(self) -> int:
         return 2 * len(self.removal.fractions) - len(self.done)
 
-    def fills_a_batch(self, probes: Sequence["_Probe"]) -> bool:
+    def fills_a_batch(self, probes: Sequence[_Probe]) -> bool:
         return sum(probe.remaining for probe in probes) >= 64
 
     def images(self, count: int) -> Tensor:
@@ -70,10 +70,10 @@ class _Probe:
         deletions.neg_().add_(1)
         return torch.lerp(blurred_image(self.case, self.removal.blur), image, masks[:, None])
 
-    def run(self, probes: Sequence["_Probe"]) -> None:
+    def run(self, probes: Sequence[_Probe]) -> None:
         self.subject.store.guarded(self.key, lambda: self._run(probes))()
 
-    def _run(self, probes: Sequence["_Probe"]) -> None:
+    def _run(self, probes: Sequence[_Probe]) -> None:
         network, pace, kind = self.case.network, self.case.pace, ("logits", self.case.image.shape)
         ours = {probe.key: probe for probe in probes if probe.case.key == self.case.key}.values()
         wanted = sum(probe.remaining for probe in ours)

@@ -72,7 +72,7 @@ class Network:
         assert self._head is not None, "predict() comes first"
         return self._head
 
-    def fork(self, passes: float = 0) -> "Network":
+    def fork(self, passes: float = 0) -> Network:
         """The same weights, for another thread."""
         twin = copy.copy(self)
         twin.model, twin._plans, twin._passes = private_copy(self.model, share_weights=True), {}, passes
@@ -80,11 +80,11 @@ class Network:
         return twin
 
     @cached_property
-    def for_hooks(self) -> "Network":
+    def for_hooks(self) -> Network:
         """A fork to put hooks on, which another thread would otherwise copy along with the model."""
         return self.fork()
 
-    def with_weights(self, identity: Hashable, change: Callable[[Any], None]) -> "Network":
+    def with_weights(self, identity: Hashable, change: Callable[[Any], None]) -> Network:
         """A network whose own copy of the weights has been through `change`."""
         twin = self.fork(self._passes)
         twin.model, twin.adapt, twin.identity = private_copy(self.model), change, identity

@@ -68,7 +68,7 @@ class Head:
     @classmethod
     def infer(
         cls, output: Any, choice: OutputChoice, task: str | None, trace: Trace, squash: LastSquash
-    ) -> "Head":
+    ) -> Head:
         choice = _logits_key(output, trace) if choice is None else choice
         picked = _pick(output, choice)
         row = _as_rows(picked, 1)[0].double()

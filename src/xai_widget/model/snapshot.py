@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import types
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from xai_widget.model.exported import require_eval_mode
 # How many wrappers may lie between an object and its module: NoiseTunnel(Saliency(lambda: model)) has 3.
 _WRAPPER_DEPTH = 5
 _CONTAINERS = (list, tuple, set)
+_DICTS = (dict, frozendict)
 # Every module has these, for hooks and the like, and most stay empty.
 _TABLES = frozenset(vars(nn.Module()))
 
@@ -85,8 +87,8 @@ def _references(holder: Any) -> list[Any]:
         cells = [cell.cell_contents for cell in holder.__closure__ or () if _is_filled(cell)]
         defaults = [*(holder.__defaults__ or ()), *(holder.__kwdefaults__ or {}).values()]
         return [*cells, *defaults, *_globals_used(holder).values()]
-    if isinstance(holder, dict) or type(holder) in _CONTAINERS:
-        parts = holder.values() if isinstance(holder, dict) else holder
+    if isinstance(holder, _DICTS) or type(holder) in _CONTAINERS:
+        parts = holder.values() if isinstance(holder, _DICTS) else holder
         return [part for part in list(parts) if isinstance(part, nn.Module)]
     if isinstance(holder, (type, types.ModuleType, Tensor, NotAWrapper)):
         return []
@@ -108,7 +110,15 @@ def _globals_used(function: types.FunctionType) -> dict[str, Any]:
                 yield from names(constant)
 
     scope = function.__globals__
-    return {name: scope[name] for name in names(function.__code__) if name in scope}
+    return {name: _imported(scope[name]) for name in names(function.__code__) if name in scope}
+
+
+def _imported(value: Any) -> Any:
+    if isinstance(value, types.LazyImportType):
+        # The function may never reach an optional import.
+        with suppress(ImportError):
+            return value.resolve()
+    return value
 
 
 def _unwrapped(module: nn.Module) -> nn.Module:
@@ -152,6 +162,8 @@ class _Copier:
             for key, item in list(twin.items()):
                 twin[key] = self._value(item)
             return twin
+        if isinstance(value, frozendict):
+            return self._remember(value, type(value)({key: self._value(item) for key, item in value.items()}))
         if type(value) in _CONTAINERS:
             return self._remember(value, type(value)([self._value(item) for item in value]))
         return self._wrapper(value)
@@ -189,7 +201,7 @@ class _Copier:
             return self._copies[id(wrapper)]
         if not _holds_module(wrapper):
             return wrapper
-        if isinstance(wrapper, (nn.Module, dict)) or type(wrapper) in _CONTAINERS:
+        if isinstance(wrapper, (nn.Module, *_DICTS)) or type(wrapper) in _CONTAINERS:
             return self._value(wrapper)
         if isinstance(wrapper, types.MethodType):
             return types.MethodType(wrapper.__func__, self._wrapper(wrapper.__self__))

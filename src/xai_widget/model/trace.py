@@ -35,10 +35,10 @@ class Call:
     #: After the first.
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
-    readers: list["Call"] = field(default_factory=list, repr=False)
+    readers: list[Call] = field(default_factory=list, repr=False)
 
     @property
-    def only_reader(self) -> "Call | None":
+    def only_reader(self) -> Call | None:
         return self.readers[0] if len(self.readers) == 1 else None
 
 

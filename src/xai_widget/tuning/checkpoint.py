@@ -79,7 +79,7 @@ class Checkpoint:
                 header["format_version"],
                 header["identity"],
             )
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             is_ours = False
         if not is_ours:
             raise ValueError(f"{self._path} exists and is not a checkpoint of evaluate. Choose another path.")

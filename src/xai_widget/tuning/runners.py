@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from xai_widget.engine.job import Job
 from xai_widget.engine.session import Session
 
-T = TypeVar("T")
 #: Yields each image's index with the work's result or failure, in the order in which they finish.
 Runner = Callable[[Callable[[Job], Any], Iterable[int]], Iterator[tuple[int, Any]]]
 
@@ -23,7 +22,7 @@ def runner(
     return cluster_runner(client, session, model, keywords)
 
 
-def _run_here(
+def _run_here[T](
     session: Session, work: Callable[[Job], T], indices: Iterable[int]
 ) -> Iterator[tuple[int, T | Exception]]:
     for index in indices:

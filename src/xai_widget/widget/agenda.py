@@ -46,7 +46,7 @@ class Agenda:
         view: Mapping[str, Any],
         references: Mapping[str, Any],
         prefetch: bool,
-        previous: "Agenda | None",
+        previous: Agenda | None,
     ) -> None:
         before = previous.request.job if previous else None
         unchanged = before and before.session is job.session and before.settings == job.settings

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 # Long enough to outlast the pauses of a drag: torch builds a thread pool for each new thread.
 _LINGER_SECONDS = 1.0
-_running: set["Background"] = set()
+_running: set[Background] = set()
 
 
 class Background:

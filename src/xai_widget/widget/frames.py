@@ -44,7 +44,7 @@ class Framer:
             self._session = job.session
         try:
             self._survey = seen = survey(agenda.request, self._survey)
-        except (Pending, Exception):
+        except Pending, Exception:
             seen = None
         has_layers = (
             seen and "gradcam" in job.settings.methods and job.network and not job.session.is_given("gradcam")

@@ -27,7 +27,7 @@ class Pooling(NamedTuple):
     ceil_mode: bool
 
     @classmethod
-    def of(cls, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> "Pooling | None":
+    def of(cls, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Pooling | None:
         if function is not F.max_pool2d:
             return None
         return cls(args[0], kwargs["stride"] or args[0], *(kwargs[name] for name in cls._fields[2:]))
@@ -39,7 +39,7 @@ class Sequel(NamedTuple):
     pooling: Pooling | None = None
 
     @classmethod
-    def of(cls, convolution: Call, norms: Mapping[int, nn.BatchNorm2d]) -> "Sequel":
+    def of(cls, convolution: Call, norms: Mapping[int, nn.BatchNorm2d]) -> Sequel:
         """`norms` are those that may be folded, by the id of the running mean that the trace saw."""
         call, norm = convolution.only_reader, None
         if call and call.function is F.batch_norm and (norm := norms.get(id(call.args[0]))):

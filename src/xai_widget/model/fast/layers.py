@@ -39,7 +39,7 @@ class _Affine(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, layer: "FastConvolution | FastLinear") -> Tensor:
+    def forward(ctx: Any, x: Tensor, layer: FastConvolution | FastLinear) -> Tensor:
         take_a_break()
         ctx.layer, ctx.shape = layer, x.shape
         # Detached, since autograd refuses an in-place ReLU on a view made here.

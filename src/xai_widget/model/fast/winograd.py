@@ -62,13 +62,13 @@ class _RowSums(NamedTuple):
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.embedding_bag(rows, self.columns, self.starts, False, 0, False, self.weights, True)[0]
 
-    def repeated(self, count: int, rows: int) -> "_RowSums":
+    def repeated(self, count: int, rows: int) -> _RowSums:
         """For `count` images of this many rows each."""
         image = torch.arange(count, dtype=torch.int32, device="cpu")[:, None]
         starts = torch.cat([self.starts[:1], (self.starts[1:] + image * len(self.columns)).flatten()])
         return _RowSums((self.columns + image * rows).flatten(), starts, self.weights.repeat(count))
 
-    def share(self, first: int, images: int) -> "_RowSums":
+    def share(self, first: int, images: int) -> _RowSums:
         """For the `first` of the images that it was repeated for."""
         terms, sums = len(self.columns) // images * first, (len(self.starts) - 1) // images * first
         return _RowSums(self.columns[:terms], self.starts[: sums + 1], self.weights[:terms])
