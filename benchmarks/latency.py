@@ -9,11 +9,16 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from timing import Row
+from timing import MODELS, Row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-SHOW = "from xai_widget import demo\nw = Explorer(*demo.model_and_images())\nw"
+SHOW = f"""
+import timm
+from xai_widget.demo import PHOTOGRAPHS
+resnet = timm.create_model({MODELS["ResNet-18"]!r}, pretrained=True)
+w = Explorer(resnet, PHOTOGRAPHS)
+w"""
 # The least that any widget takes: a number goes to the kernel and comes back.
 ECHO = """
 import anywidget, traitlets
@@ -77,7 +82,7 @@ def latency():
             measure(moves, lambda: settled(widget))
         settled(widget)
         # A second widget keeps both cores busy, and leaves the maps under test in the cache.
-        busy = "other = Explorer(*demo.model_and_images(), n_samples=10_000)"
+        busy = "other = Explorer(resnet, PHOTOGRAPHS, n_samples=10_000)"
         for state, code in (("idle", ""), ("cores busy", busy)):
             python(page, "0", code)
             time.sleep(4)
