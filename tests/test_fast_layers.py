@@ -351,3 +351,13 @@ def test_a_layer_with_a_wrong_gradient_is_dropped(monkeypatch):
 def test_a_torch_without_the_private_operators_runs_the_plain_model(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     assert not compare_with_autograd(with_trained_norms(seeded(lambda: Block(BODIES["plain"]))))
+
+
+def test_what_a_frozen_linear_layer_lets_go_does_not_shrink_the_batch():
+    tokens, model = randn(1, 50, 16), nn.Sequential(nn.Linear(16, 64), nn.GELU(), nn.Linear(64, 16))
+    kept = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor) or tensor, lambda t: t):
+        model.requires_grad_(False)(tokens.clone().requires_grad_())
+    with Trace(tokens) as trace:
+        model(tokens)
+    assert trace.activation_bytes == sum(tensor.nbytes for tensor in kept if tensor.requires_grad) > 0

@@ -92,7 +92,8 @@ class Trace(TorchFunctionMode):
         for output in outputs:
             if output not in self._from_image:
                 size = 0 if output._is_view() else output.nbytes
-                self.activation_bytes += size
+                # A frozen linear layer keeps no input, so its output takes that place.
+                self.activation_bytes += 0 if func is F.linear else size
                 self.largest_activation_bytes = max(size, self.largest_activation_bytes)
             self._from_image[output] = call
         if func in (torch.conv2d, F.linear) and len(args) > 1:
