@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from xai_widget.methods import case
 from xai_widget.widget import hush, pacing
 from xai_widget.widget.agenda import Urgency
 
@@ -63,3 +64,14 @@ def test_only_its_owner_ends_a_hush_early(clock):
     quiet.begin(owner)
     quiet.end(owner)
     assert quiet.until <= clock.now
+
+
+@pytest.mark.parametrize(("fixed", "each", "rows"), [(0.04, 0.021, 3), (0, 0.01, 8), (0, 0.09, 1), (1, 1, 1)])
+def test_steps_settle_near_their_length(clock, monkeypatch, fixed, each, rows):
+    monkeypatch.setattr(case, "time", SimpleNamespace(perf_counter=clock.monotonic))
+    pace = case.Pace(0.1)
+    for _ in range(5):
+        taken, started = pace.rows("gradients", 50), clock.now
+        clock.sleep(fixed + each * taken)
+        pace.record("gradients", taken, started)
+    assert taken == rows

@@ -29,7 +29,8 @@ class Pace:
     def rows(self, kind: Hashable, most: int) -> int:
         if self.step_seconds is None:
             return most
-        fitting = round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds))
+        # Rounded up more readily: a row takes less in a larger batch, which a small one would never learn.
+        fitting = round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds) + 0.25)
         rows = max(1, min(most, fitting))
         # 8, 12, 16, 24, …: each new size generates kernels, which takes time and splits up the heap.
         return rows if rows < 8 else rows - rows % 2 ** (rows.bit_length() - 2)

@@ -8,7 +8,7 @@ from xai_widget.widget.hush import HUSH
 # Frames thin out as a request goes on and its maps change less.
 _FRAME_SECONDS = (0.02, 0.25)
 # How long a request's first frame may wait to bring a first partial map, rather than delay it.
-_FIRST_STEP_SECONDS = 0.1
+_FIRST_STEP_SECONDS = 0.12
 
 
 class Pacing:
