@@ -43,8 +43,7 @@ export function Controls() {
               {target && sampling && (
                 <>
                   {target.isProbability ? "Probability" : "Output"} with noise{" "}
-                  <b>{confidence(sampling.confidence, target)}</b>, without{" "}
-                  {confidence(target.confidence, target)}
+                  <b>{confidence(sampling.confidence, target)}</b> vs {confidence(target.confidence, target)}
                 </>
               )}
             </div>
