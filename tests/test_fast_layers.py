@@ -58,6 +58,25 @@ def test_winograd_as_batches_grow_and_shrink():
         assert_same_values_and_gradients(fast, conv, randn(batch, 16, 21, 23, seed=batch))
 
 
+def test_one_layout_is_packed_once_whatever_its_description_is_padded_with(monkeypatch):
+    describe, stack_bytes = torch.ops.mkldnn._get_mkldnn_serialized_md, iter(range(256))
+
+    def with_other_padding(packed):
+        description = describe(packed).clone()
+        description[4:8] = next(stack_bytes)
+        return description
+
+    monkeypatch.setattr(torch.ops.mkldnn, "_get_mkldnn_serialized_md", with_other_padding)
+    weight = randn(32, 16, 3, 3)
+    convolution = direct.PackedConvolution(
+        direct.Weights(weight.shape, lambda: weight), None, direct.Geometry()
+    )
+    for _ in range(3):
+        direct._layout.cache_clear()
+        convolution(randn(2, 16, 9, 9))
+    assert len(convolution._layouts._packed) == 1
+
+
 def test_winograd_on_a_batch_that_goes_through_in_uneven_parts():
     conv = seeded(lambda: nn.Conv2d(64, 64, 3, padding=1)).requires_grad_(False)
     x = randn(9, 64, 56, 56)

@@ -40,6 +40,11 @@ def _layout(*call: Hashable) -> _Layout:
     return _Layout()
 
 
+def _description(packed: Tensor) -> bytes:
+    """The low half of each 8-byte field. After a 4-byte value, the other half is uninitialized padding."""
+    return torch.ops.mkldnn._get_mkldnn_serialized_md(packed).view(torch.int32)[::2].numpy().tobytes()
+
+
 class _Layouts:
     def __init__(self, weights: Weights, reorder: str) -> None:
         """By name, so that a torch without this private operator fails in a pass, which falls back."""
@@ -50,7 +55,7 @@ class _Layouts:
         layout = _layout(self._reorder, self._weights.shape, torch.get_num_threads(), *arguments)
         if layout.description not in self._packed:
             packed = getattr(torch.ops.mkldnn, self._reorder)(self._weights.make(), *arguments)
-            layout.description = torch.ops.mkldnn._get_mkldnn_serialized_md(packed).numpy().tobytes()
+            layout.description = _description(packed)
             self._packed.setdefault(layout.description, packed)
         return self._packed[layout.description]
 

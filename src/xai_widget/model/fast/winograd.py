@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from xai_widget.model.fast.direct import Geometry, PackedConvolution, PackedGradient, Weights, on_rows
 from xai_widget.model.fast.processor import has_avx512
@@ -31,8 +30,6 @@ _FEWEST_PIXELS_AGAINST_AVX512 = 144
 _FEWEST_TOTAL_PIXELS = 1200
 # Images go through in parts, so that their tiles stay in the processor's cache from one pass to the next.
 _PART_BYTES = 6 * 2**20
-# For fewer, oneDNN wants packed weights in another layout, which would be a second copy.
-_FEWEST_TILES = 64
 # Interpolation points, beside infinity. These round far less than the usual 0, ±1, ±2 and are as sparse.
 _POINTS = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
@@ -166,11 +163,6 @@ def _unpacked_product(kernels: Tensor, bias: Tensor | None, tiles: Tensor) -> Te
     return products if bias is None else products.add_(bias)
 
 
-def _packed_product(convolution: Callable[[Tensor], Tensor], tiles: Tensor) -> Tensor:
-    missing = _FEWEST_TILES - len(tiles)
-    return on_rows(convolution, F.pad(tiles, (0, 0, 0, missing)) if missing > 0 else tiles)[: len(tiles)]
-
-
 class WinogradConvolution:
     """A 3×3 convolution with stride 1 and padding 1."""
 
@@ -185,9 +177,9 @@ class WinogradConvolution:
         else:
             shape, groups = (36 * outputs, inputs, 1, 1), Geometry(groups=36)
             grouped = Weights(shape, lambda: _kernels(weights).view(shape))
-            self._product = partial(_packed_product, PackedConvolution(grouped, bias, groups))
+            self._product = partial(on_rows, PackedConvolution(grouped, bias, groups))
             gradient = PackedGradient(grouped, groups)
-            self._gradient = partial(_packed_product, lambda tiles: gradient(tiles, tiles.shape))
+            self._gradient = partial(on_rows, lambda tiles: gradient(tiles, tiles.shape))
 
     def __call__(self, x: Tensor) -> Tensor:
         return _through_tiles(x, self._product, adjoint=False)
