@@ -1,6 +1,7 @@
 """What the widget computes, in what order, and what it reuses."""
 
 import base64
+import math
 import threading
 import time
 
@@ -11,6 +12,7 @@ from models import BARE, Meter, assert_same_result, cnn, distance, picture
 from xai_widget import explain
 from xai_widget.breaks import at_breaks
 from xai_widget.cache import Cache
+from xai_widget.methods.case import Pace
 from xai_widget.metrics import faithfulness
 from xai_widget.model.fast import rewrite
 from xai_widget.steps import Cancelled
@@ -113,8 +115,52 @@ def test_scoring_gives_way_inside_a_pass_to_a_missing_map(explorer, monkeypatch,
     assert_same_result(result, explain(cnn(), IMAGE, **result.settings))
 
 
-@pytest.mark.parametrize(("level", "dropped"), [(0.4, True), (0.175, False)])
-def test_a_guess_gives_way_inside_a_pass_unless_it_was_right(explorer, monkeypatch, level, dropped):
+@pytest.mark.parametrize(
+    ("change", "in_step", "dropped"),
+    [
+        ({"noise_level": 0.4}, 1, False),
+        ({"noise_level": 0.4}, 2, True),
+        ({"variant": "var"}, 2, False),
+        ({"n_samples": 700}, 2, False),
+    ],
+)
+def test_sampling_gives_way_inside_a_pass_once_it_has_a_map(explorer, monkeypatch, change, in_step, dropped):
+    monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0)
+    model, passes, changed_in, changed = cnn(), [], [], threading.Event()
+
+    def entered(_, inputs):
+        passes.append(False)
+        if [len(passes)] == changed_in:
+            widget.set_state(change)
+            changed.set()
+
+    model.register_forward_pre_hook(entered)
+    model.register_forward_hook(lambda *_: passes.__setitem__(-1, True))
+    widget = explorer(model, IMAGE, **BARE, n_samples=600, ensemble="avg")
+    widget.wait(60)
+    changed_in.append(len(passes) + in_step)
+    widget.noise_level = 0.3
+    assert changed.wait(60)
+    result = widget.wait(60)
+    assert passes.count(False) == dropped
+    assert_same_result(result, explain(cnn(), IMAGE, **result.settings))
+
+
+@pytest.mark.parametrize("has_twin", [True, False])
+def test_steps_grow_only_where_they_can_be_broken_off(explorer, monkeypatch, has_twin):
+    monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0 if has_twin else math.inf)
+    monkeypatch.setattr(Pace, "rows", lambda pace, kind, most, seconds=None: min(most, 24 if seconds else 4))
+    model, batches = cnn(), []
+    model.register_forward_pre_hook(lambda _, x: batches.extend([len(x[0])] * x[0].requires_grad))
+    explorer(model, IMAGE, **BARE, n_samples=73).wait(60)
+    assert batches == ([1, 4, 20, 24, 24] if has_twin else [1] + [4] * 18)
+
+
+@pytest.mark.parametrize(
+    ("change", "dropped"),
+    [({"noise_level": 0.4}, True), ({"noise_level": 0.175}, False), ({"variant": "var"}, True)],
+)
+def test_a_guess_gives_way_inside_a_pass_unless_it_was_right(explorer, monkeypatch, change, dropped):
     monkeypatch.setattr(rewrite, "_WORTH_A_MODEL", 0)
     model, passes, guessed = cnn(), [], []
 
@@ -123,7 +169,7 @@ def test_a_guess_gives_way_inside_a_pass_unless_it_was_right(explorer, monkeypat
         if guessed:
             guessed.append(True)
         if len(guessed) == 3:
-            widget.noise_level = level
+            widget.set_state(change)
 
     model.register_forward_pre_hook(entered)
     model.register_forward_hook(lambda *_: passes.__setitem__(-1, True))
@@ -131,7 +177,7 @@ def test_a_guess_gives_way_inside_a_pass_unless_it_was_right(explorer, monkeypat
     widget.wait(60)
     guessed.append(True)
     widget.prefetch = True
-    eventually(lambda: widget.noise_level == level)
+    eventually(lambda: all(getattr(widget, name) == value for name, value in change.items()))
     result = widget.wait(60)
     idle()
     assert passes.count(False) == dropped

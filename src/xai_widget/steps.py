@@ -22,6 +22,7 @@ class Pending(BaseException):
         progress: tuple[int, int] = (0, 1),
         partial: Callable[[], Any] | None = None,
         probes: Sequence[Probe] = (),
+        gradients: Hashable = None,
     ) -> None:
         #: The next step, or None while another thread is doing the work.
         self.run = run
@@ -30,6 +31,8 @@ class Pending(BaseException):
         self.partial = partial
         #: Set when the step is only forward passes, which can share a batch with other such steps.
         self.probes = probes
+        #: Set when the step extends a stream of gradients. Two requests that need the same step agree on it.
+        self.gradients = gradients
 
 
 class Probe(Protocol):
@@ -54,7 +57,7 @@ def gather[T](requests: Iterable[Callable[[], T]]) -> list[T]:
             elif probes:
                 break
             else:
-                raise Pending(pending.run) from None
+                raise Pending(pending.run, gradients=pending.gradients) from None
     if probes:
         raise Pending(lambda: probes[0].run(probes), probes=probes)
     if is_waiting:

@@ -17,6 +17,7 @@ from xai_widget.steps import Pending, Store
 
 #: σ of the input noise under which stability is measured, as a fraction of the input's range.
 NUDGE = 0.02
+_GROWTH, _LONG_STEP_SECONDS = 4, 0.5
 
 
 class Pace:
@@ -26,11 +27,12 @@ class Pace:
         self.step_seconds = step_seconds
         self._seconds_per_row: dict[Hashable, float] = {}
 
-    def rows(self, kind: Hashable, most: int) -> int:
+    def rows(self, kind: Hashable, most: int, seconds: float | None = None) -> int:
         if self.step_seconds is None:
             return most
+        seconds = seconds or self.step_seconds
         # Rounded up more readily: a row takes less in a larger batch, which a small one would never learn.
-        fitting = round(self.step_seconds / self._seconds_per_row.get(kind, self.step_seconds) + 0.25)
+        fitting = round(seconds / self._seconds_per_row.get(kind, seconds) + 0.25)
         rows = max(1, min(most, fitting))
         # 8, 12, 16, 24, …: each new size generates kernels, which takes time and splits up the heap.
         return rows if rows < 8 else rows - rows % 2 ** (rows.bit_length() - 2)
@@ -87,7 +89,8 @@ class Case:
             return self.store.now(key, lambda: attribution(moments))
         step = self.store.guarded(key, lambda: self._extend(stream, points, count, moments, resumable))
         partial = (lambda: attribution(moments)) if moments else None
-        raise Pending(step, (moments.count if moments else 0, count), partial)
+        done = moments.count if moments else 0
+        raise Pending(step, (done, count), partial, gradients=(*self.key, stream, done))
 
     def moments(self, stream: Hashable, count: int) -> Moments | None:
         """The furthest that the stream has come without passing `count`."""
@@ -105,12 +108,7 @@ class Case:
         self, stream: Hashable, points: Points, count: int, before: Moments | None, resumable: bool
     ) -> None:
         start = before.count if before else 0
-        rows = self.pace.rows(
-            ("gradients", self.image.shape), self.network.next_batch(self.image, count - start)
-        )
-        if start == 0 and self.pace.step_seconds:
-            # The first picture should come sooner than the others.
-            rows = max(1, rows // 2) if rows < count else rows
+        rows = self._next_rows(start, count)
         spacing = self._checkpoint_spacing(count) if resumable else None
         stop, started = min(count, start + rows), time.perf_counter()
         cache = self.store.cache
@@ -123,6 +121,19 @@ class Case:
             cache.discard((*self.key, stream, start))
         if stop == count:
             cache.put((*self.key, stream, count, "asked"), True)
+
+    def _next_rows(self, start: int, count: int) -> int:
+        kind, most = ("gradients", self.image.shape), self.network.next_batch(self.image, count - start)
+        rows = self.pace.rows(kind, most)
+        if not self.pace.step_seconds:
+            return rows
+        if start == 0:
+            # The first picture should come sooner than the others.
+            return max(1, rows // 4) if rows < count else rows
+        if not self.network.takes_breaks(self.image):
+            return rows
+        # Nobody waits for a step that can be broken off, so it grows as the picture settles.
+        return max(rows, self.pace.rows(kind, min(most, _GROWTH * start), _LONG_STEP_SECONDS))
 
     def _checkpoint_spacing(self, count: int) -> int:
         """Every sample for small images, else the slider's step, thinned to fit a quarter of the cache."""

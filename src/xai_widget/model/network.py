@@ -130,6 +130,11 @@ class Network:
         """How many of `remaining` images to run now, so that the batches come out even."""
         return math.ceil(remaining / math.ceil(remaining / self._plan(image).batch_size))
 
+    def takes_breaks(self, image: Tensor) -> bool:
+        """Whether a pass can be broken off between layers, as a twin's can."""
+        runner = self._plan(image).runner
+        return runner is not None and runner is not self.model
+
     def logits(self, batch: Tensor) -> Tensor:
         """(N, classes) for any number of images."""
         with plain_autograd(), torch.no_grad():

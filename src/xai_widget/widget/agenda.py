@@ -1,6 +1,6 @@
 """Everything that the widget wants for one state of its controls, in the order of the work."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -82,12 +82,16 @@ class Agenda:
         return self.outcome.milestone, self.busy
 
     def urgency(self) -> Urgency:
+        return self.need()[0]
+
+    def need(self) -> tuple[Urgency, Hashable]:
+        """Its urgency, and the gradients that its members' maps take next."""
         try:
             with suppress(Exception):
                 self.request.member_maps()
         except Pending as pending:
-            return Urgency.PARTIAL_MAP if pending.partial else Urgency.NO_MAP
-        return Urgency.HAS_MAPS
+            return Urgency.PARTIAL_MAP if pending.partial else Urgency.NO_MAP, pending.gradients
+        return Urgency.HAS_MAPS, None
 
     def result(self) -> Result:
         """Once the outcome is done."""

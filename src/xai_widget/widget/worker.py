@@ -1,7 +1,7 @@
 """The one thread that runs the model, a small step at a time, for the newest agenda."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, suppress
 
 from xai_widget.breaks import at_breaks, take_a_break
@@ -57,13 +57,12 @@ class Worker:
         agenda = self.agenda
         if agenda is None:
             return None
-        stage, step, dropped_at = agenda.stage, None, None
+        stage, step, gradients = agenda.stage, None, None
         try:
             try:
                 in_order(agenda.main, agenda.open_tab)
             except Pending as pending:
-                # Scores can wait for a map. Gradients that were asked for are kept.
-                step, dropped_at = pending.run, Urgency.PARTIAL_MAP if pending.probes else None
+                step, gradients = pending.run, pending.gradients
             with self._changed:
                 if agenda is not self.agenda:
                     return 0
@@ -72,7 +71,9 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                self._run(step, agenda, dropped_at)
+                # A map's first step is never dropped, or a drag would show nothing for as long as it lasts.
+                is_first = agenda.urgency() is Urgency.NO_MAP
+                self._run(step, agenda, None if is_first else Urgency.PARTIAL_MAP, gradients)
                 agenda.steps += 1
                 self._on_progress()
             if step or agenda.busy:
@@ -85,8 +86,9 @@ class Worker:
                 agenda.guesses()
             except Pending as pending:
                 if pending.run:
-                    # A request with part of its map may be waiting for these very gradients.
-                    self._run(pending.run, agenda, Urgency.PARTIAL_MAP if pending.probes else Urgency.NO_MAP)
+                    # A request that has its maps may be waiting for these very scores.
+                    dropped_at = Urgency.PARTIAL_MAP if pending.probes else Urgency.HAS_MAPS
+                    self._run(pending.run, agenda, dropped_at, pending.gradients)
                     return 0
             return delay
         except BaseException as error:
@@ -94,15 +96,22 @@ class Worker:
             self._on_progress()
             return 0
 
-    def _run(self, step: Callable[[], None], agenda: Agenda, dropped_at: Urgency | None) -> None:
+    def _run(
+        self, step: Callable[[], None], agenda: Agenda, dropped_at: Urgency | None, gradients: Hashable
+    ) -> None:
         if not agenda.outcome.milestone:
             HUSH.end(self)
-        with suppress(Cancelled), self._giving_way(agenda, dropped_at):
+        with suppress(Cancelled), self._giving_way(agenda, dropped_at, gradients):
             take_a_break()
             step()
 
-    def _giving_way(self, agenda: Agenda, dropped_at: Urgency | None) -> AbstractContextManager[None]:
-        """At each break, work pauses for a frame, and is dropped for a newer request that is this urgent."""
+    def _giving_way(
+        self, agenda: Agenda, dropped_at: Urgency | None, gradients: Hashable = None
+    ) -> AbstractContextManager[None]:
+        """At each break, work pauses for a frame, and is dropped for a newer request that is this urgent.
+
+        It goes on if it computes the `gradients` that this request needs next.
+        """
         seen = agenda
 
         def give_way() -> None:
@@ -110,10 +119,11 @@ class Worker:
             if (newest := self.agenda) is None:
                 raise Cancelled
             if newest is not seen:
-                seen, urgency = newest, newest.urgency()
+                seen, (urgency, needed) = newest, newest.need()
                 if urgency is not Urgency.HAS_MAPS:
                     HUSH.end(self)
-                if dropped_at is not None and urgency >= dropped_at:
+                is_needed = needed is not None and needed == gradients
+                if dropped_at is not None and urgency >= dropped_at and not is_needed:
                     raise Cancelled
             HUSH.wait()
 
