@@ -34,7 +34,7 @@ traitlets.dlink((echo, "asked"), (echo, "answer"))
 echo"""
 # Each redraw sets the canvas's size. The animation frame after it is the one that paints it.
 MEASURE = """([selector, value, tile]) => new Promise((resolve, reject) => {
-    setTimeout(reject, 20000, "no redraw");
+    setTimeout(reject, 20000, `no redraw after ${selector} = ${value}`);
     const control = document.querySelector(selector);
     // While samples are still coming in, the answer is the first map with fewer of them.
     const samples = () => parseInt(document.querySelector(`[data-tile="${tile}"] .xai-badge`)?.textContent);
@@ -117,6 +117,8 @@ def latency():
         for seed, (state, pause, code) in enumerate(states, 1):
             # A new seed makes every level new, but for the one that it starts on.
             python(page, "0", f"w.noise_level, w.seed = 0.15, {seed}\n{code}")
+            # Until its first frame, the page still shows the last seed's maps as finished.
+            time.sleep(0.5)
             times = measure([(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in stops], pause)
             work = f"New noise level to first partial map, {state}: median (slowest {max(times):.0f} ms)"
             yield Row(work, np.median(times), None, 150, "ms")
