@@ -21,7 +21,7 @@ def clock(monkeypatch):
 
 def request(lacks_a_map):
     urgency = Urgency.NO_MAP if lacks_a_map else Urgency.HAS_MAPS
-    return SimpleNamespace(busy=True, stage=0, steps=0, urgency=lambda: urgency)
+    return SimpleNamespace(busy=True, stage=0, steps=0, overtaken=None, urgency=lambda: urgency)
 
 
 @pytest.fixture
@@ -36,6 +36,12 @@ def test_a_first_frame_waits_only_for_a_first_step(paced):
     new = request(True)
     assert paced.delay(request(False)) <= 0 < paced.delay(new)
     new.steps = 1
+    assert paced.delay(new) <= 0
+
+
+def test_the_map_of_an_overtaken_request_is_drawn_at_once(paced):
+    new = request(True)
+    new.overtaken = request(True)
     assert paced.delay(new) <= 0
 
 

@@ -81,6 +81,29 @@ def test_the_newest_request_wins_and_old_maps_are_marked(explorer, meter):
     assert meter.gradients <= 2 * 400 + meter.largest_batch
 
 
+def test_a_drag_that_outruns_the_model_shows_the_levels_that_it_passed(explorer, meter):
+    widget = explorer(meter.watch(cnn()), IMAGE, **BARE, n_samples=1)
+    shown = [tile(finished_frame(widget), "smoothgrad")["map"]]
+    levels, turn = iter([0.3, 0.4, 0.5]), threading.Semaphore(0)
+
+    def moved_on(meter):
+        widget.noise_level = next(levels, 0.5)
+        assert turn.acquire(timeout=60)
+
+    meter.before = moved_on
+    widget.noise_level = 0.2
+    for _ in range(3):
+        turn.release()
+        new = eventually(lambda: (each := tile(widget._frame, "smoothgrad"))["map"] not in shown and each)
+        assert new["state"] == "outdated"
+        shown.append(new["map"])
+    meter.before = None
+    turn.release()
+    widget.wait(60)
+    widget.noise_level = 0.4
+    assert tile(finished_frame(widget), "smoothgrad")["map"] == shown[-1]
+
+
 def test_maps_sharpen_before_any_score_arrives(explorer, meter):
     meter.gate.clear()
     meter.before = lambda meter: time.sleep(0.02 * min(meter.rows, 5))

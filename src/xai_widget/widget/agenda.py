@@ -66,6 +66,8 @@ class Agenda:
         ]
         #: How many the worker has run for it, guesses aside.
         self.steps = 0
+        #: An earlier request whose first map came after this one. It stands in, so a fast drag still moves.
+        self.overtaken: Request | None = None
         self._has_thumbnails = False
         self._guesses: Iterator[Callable[[], object]] = (
             likely_next(job, before.settings if before else None) if prefetch else iter(())

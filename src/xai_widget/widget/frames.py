@@ -42,6 +42,10 @@ class Framer:
             # After a refresh, equal keys no longer mean equal maps.
             self.forget()
             self._session = job.session
+        if overtaken := agenda.overtaken:
+            agenda.overtaken = None
+            if overtaken.job.session is job.session:
+                self._survey = peek(lambda: survey(overtaken, self._survey)) or self._survey
         try:
             self._survey = seen = survey(agenda.request, self._survey)
         except Pending, Exception:

@@ -24,7 +24,7 @@ class Pacing:
         if agenda is self._drawn:
             is_news = not agenda.busy or agenda.stage != self._stage
             return 0 if is_news else max(self._not_before, HUSH.until) - now
-        if self._drawn is None or agenda.steps or agenda.urgency() is Urgency.HAS_MAPS:
+        if self._drawn is None or agenda.steps or agenda.overtaken or agenda.urgency() is Urgency.HAS_MAPS:
             return 0
         # Not from the newest request, or a drag would put the frame off for as long as it lasts.
         self._unanswered_since = self._unanswered_since or now

@@ -75,6 +75,8 @@ class Worker:
                 is_first = agenda.urgency() is Urgency.NO_MAP
                 self._run(step, agenda, None if is_first else Urgency.PARTIAL_MAP, gradients)
                 agenda.steps += 1
+                if is_first and (newest := self.agenda) and newest.request is not agenda.request:
+                    newest.overtaken = agenda.request
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
