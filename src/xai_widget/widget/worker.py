@@ -23,10 +23,11 @@ class Worker:
         self.agenda: Agenda | None = None
 
     def submit(self, agenda: Agenda) -> None:
-        HUSH.begin(self)
         dismiss_idle_team()
         with self._changed:
             self.sidelines.begin_request()
+            # Together, or the worker could sit out a pause that this request would have ended.
+            HUSH.begin(self)
             self.agenda = agenda
         self._on_progress()
         self._thread.poke()
@@ -57,12 +58,14 @@ class Worker:
         agenda = self.agenda
         if agenda is None:
             return None
-        stage, step, gradients = agenda.stage, None, None
+        stage, step, gradients, is_first = agenda.stage, None, None, False
         try:
             try:
                 in_order(agenda.main, agenda.open_tab)
             except Pending as pending:
                 step, gradients = pending.run, pending.gradients
+                # A map's first step is never dropped, or a drag would show nothing for as long as it lasts.
+                is_first = not pending.probes and agenda.need() == (Urgency.NO_MAP, gradients)
             with self._changed:
                 if agenda is not self.agenda:
                     return 0
@@ -71,8 +74,6 @@ class Worker:
             if agenda.stage != stage or (agenda.busy and step is None):
                 self._on_progress()
             if step:
-                # A map's first step is never dropped, or a drag would show nothing for as long as it lasts.
-                is_first = agenda.urgency() is Urgency.NO_MAP
                 self._run(step, agenda, None if is_first else Urgency.PARTIAL_MAP, gradients)
                 agenda.steps += 1
                 if is_first and (newest := self.agenda) and newest.request is not agenda.request:
