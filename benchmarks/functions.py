@@ -42,8 +42,8 @@ def cold(cases=COLD):
             calls["`explain`"] = partial(explain, model, image, **settings)
             calls["`Explorer`"] = partial(in_a_widget, model, image, **settings)
         captum = partial(peers.noise_tunnel, model, image, peers.best_batch(model, image, count), count)
-        # As many turns as fit in about a minute.
-        repeats = max(3, min(41, round(25 / seconds(captum))))
+        # As many turns as fit in about a minute, and enough to tell 5% from the host's noise.
+        repeats = max(7, min(41, round(25 / seconds(captum))))
         peer, *ours = medians(captum, *calls.values(), repeats=repeats)
         for interface, time in zip(calls, ours, strict=True):
             yield Row(f"Cold {interface}, {name}, {size} px, {count} samples", time, peer, target)

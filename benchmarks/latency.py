@@ -51,6 +51,20 @@ MEASURE = """([selector, value, tile]) => new Promise((resolve, reject) => {
     control.value = value;
     for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
 })"""
+# The times of a drag's start, of each redraw of SmoothGrad's map, and of its end.
+DRAG = """async (selector) => {
+    const control = document.querySelector(selector), times = [performance.now()];
+    const observer = new MutationObserver(() => times.push(performance.now()));
+    observer.observe(document.querySelector('[data-tile="smoothgrad"] canvas'), { attributes: true });
+    for (let stop = 9; stop <= 20; stop++) {
+        control.value = 0.025 * stop;
+        control.dispatchEvent(new Event("input", { bubbles: true }));
+        await new Promise((resolve) => setTimeout(resolve, 80));
+    }
+    observer.disconnect();
+    control.dispatchEvent(new Event("change", { bubbles: true }));
+    return [...times, performance.now()];
+}"""
 NOISE = '[aria-label="Noise level"]'
 CHANGES = {
     "A bare widget's echo": [("input.echo", value, None) for value in (1, 2)],
@@ -122,3 +136,12 @@ def latency():
             times = measure([(NOISE, round(0.025 * stop, 3), "smoothgrad") for stop in stops], pause)
             work = f"New noise level to first partial map, {state}: median (slowest {max(times):.0f} ms)"
             yield Row(work, np.median(times), None, 150, "ms")
+        stills = []
+        for seed in range(5, 10):
+            python(page, "0", f"w.noise_level, w.n_samples, w.seed = 0.15, 50, {seed}")
+            time.sleep(0.5)
+            rested()
+            stills.append(np.diff(page.evaluate(DRAG, NOISE)).max())
+        yield Row(
+            "A drag over a new level every 80 ms: longest still, median of five", np.median(stills), unit="ms"
+        )
