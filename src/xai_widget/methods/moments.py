@@ -24,8 +24,10 @@ class Moments:
         The sums behind the error estimates are kept only when each sample's `confidence` is given.
         """
         added = len(gradients)
-        mean = gradients.mean(0)
-        m2 = (gradients - mean).square_().sum(0)
+        # Into the gradients' own layout first. Out of channels last, a sum takes five times as long.
+        mean = torch.mean(gradients, 0, out=torch.empty_like(gradients[0]))
+        m2 = torch.sum((gradients - mean).square_(), 0, out=torch.empty_like(mean))
+        mean, m2 = mean.contiguous(), m2.contiguous()
         count = added + (before.count if before else 0)
         if before:
             shift = mean - before.mean

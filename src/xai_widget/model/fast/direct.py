@@ -55,7 +55,7 @@ class _Layouts:
         layout = _layout(self._reorder, self._weights.shape, torch.get_num_threads(), *arguments)
         if layout.description not in self._packed:
             packed = getattr(torch.ops.mkldnn, self._reorder)(self._weights.make(), *arguments)
-            layout.description = _description(packed)
+            layout.description = layout.description or _description(packed)
             self._packed.setdefault(layout.description, packed)
         return self._packed[layout.description]
 

@@ -27,7 +27,7 @@ from xai_widget.model.fast.winograd import WinogradConvolution
 _checked: set[Hashable] = set()
 _MAX_CHECKED = 4096
 # An output that is pooled at once is made in parts, which stay in the processor's cache.
-_PART_BYTES = 2 * 2**20
+_PART_BYTES = 4 * 2**20
 # The pool's gradient gives each core whole images, so a part has two where they fit in this.
 _PAIR_BYTES = 8 * 2**20
 
