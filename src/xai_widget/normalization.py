@@ -69,8 +69,11 @@ def pooled_moments(stack: Tensor, name: str) -> tuple[Tensor, Tensor]:
     sums, norms = [], []
     # Measuring from one of the method's own values makes a constant method's variance exactly zero.
     origin = widened(stack[0, :, 0, 0, 0])[:, None]
-    for chunk in stack.split(max(1, _CHUNK_ELEMENTS // stack[0].numel())):
-        values = widened(chunk).flatten(2) - origin
+    chunks = stack.split(max(1, _CHUNK_ELEMENTS // stack[0].numel()))
+    # One block for all: a new one for each chunk may come fresh from the system, which takes far longer.
+    scratch = origin.new_empty(len(chunks[0]), len(origin), size)
+    for chunk in chunks:
+        values = torch.sub(chunk.flatten(2), origin, out=scratch[: len(chunk)])
         means = values.mean(2, keepdim=True)
         sums.append(means[..., 0])
         norms.append(values.sub_(means).square_().sum(2))

@@ -53,10 +53,12 @@ def autoweighted(
     result = widened(stack[:0]).new_empty((len(stack), *stack.shape[2:]))
     centre = mean.to(result).view(-1, 1, 1, 1)
     step = max(1, 2**20 // stack[0].numel())
+    scratch = result.new_empty(stack[:step].shape)
     for chunk, factor, out in zip(
         stack.split(step), factors.to(result).split(step), result.split(step), strict=True
     ):
-        torch.sum((chunk - centre).mul_(factor[..., None, None, None]), 1, out=out)
+        centred = torch.sub(chunk, centre, out=scratch[: len(chunk)])
+        torch.sum(centred.mul_(factor[..., None, None, None]), 1, out=out)
     return result
 
 

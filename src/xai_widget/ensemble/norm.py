@@ -31,15 +31,17 @@ def normEnsembleXAI(inputs: Any, aggregating_func: str | Callable[[Tensor], Tens
         )
     result = stack.new_empty((len(stack), *stack.shape[2:]))
     step = max(1, _CHUNK_ELEMENTS // stack[0].numel())
-    sums = []
+    sums, scratch = [], torch.empty_like(stack[:step])
     # In chunks, so that the check for NaN reads what the aggregation has just brought into cache.
     for chunk, out in zip(stack.split(step), result.split(step), strict=True):
         if aggregating_func == "avg":
             torch.mean(chunk, 1, out=out)
         elif aggregating_func == "min":
             torch.amin(chunk, 1, out=out)
+        elif aggregating_func == "max":
+            torch.amax(chunk, 1, out=out)
         else:
-            torch.amax(chunk.abs() if aggregating_func == "max_abs" else chunk, 1, out=out)
+            torch.amax(torch.abs(chunk, out=scratch[: len(chunk)]), 1, out=out)
         # A minimum or maximum passes NaN on, but hides an infinity of the other sign.
         sums.append((chunk if aggregating_func in ("min", "max") else out).sum())
     if not torch.stack(sums).isfinite().all():
