@@ -92,10 +92,12 @@ def test_a_drag_that_outruns_the_model_shows_the_levels_that_it_passed(explorer,
 
     meter.before = moved_on
     widget.noise_level = 0.2
-    for _ in range(3):
+    for passed in (0.2, 0.3, 0.4):
         turn.release()
-        new = eventually(lambda: (each := tile(widget._frame, "smoothgrad"))["map"] not in shown and each)
-        assert new["state"] == "outdated"
+        frame = eventually(lambda: tile(f := widget._frame, "smoothgrad")["map"] not in shown and f)
+        new = tile(frame, "smoothgrad")
+        # A frame that was begun before the slider moved on has that level's own map.
+        assert new["state"] == ("done" if frame["settings"]["noise_level"] == passed else "outdated")
         shown.append(new["map"])
     meter.before = None
     turn.release()
@@ -176,7 +178,7 @@ def test_steps_grow_only_where_they_can_be_broken_off(explorer, monkeypatch, has
     model, batches = cnn(), []
     model.register_forward_pre_hook(lambda _, x: batches.extend([len(x[0])] * x[0].requires_grad))
     explorer(model, IMAGE, **BARE, n_samples=73).wait(60)
-    assert batches == ([1, 4, 20, 24, 24] if has_twin else [1] + [4] * 18)
+    assert batches == ([1, 4, *[8] * 8, 4] if has_twin else [1] + [4] * 18)
 
 
 @pytest.mark.parametrize(

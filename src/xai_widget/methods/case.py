@@ -18,6 +18,8 @@ from xai_widget.steps import Pending, Store
 #: σ of the input noise under which stability is measured, as a fraction of the input's range.
 NUDGE = 0.02
 _GROWTH, _LONG_STEP_SECONDS = 4, 0.5
+# A larger batch is little faster a row, and spreads over more of the heap.
+_LONG_STEP_ROWS = 8
 
 
 class Pace:
@@ -133,7 +135,9 @@ class Case:
         if not self.network.takes_breaks(self.image):
             return rows
         # Nobody waits for a step that can be broken off, so it grows as the picture settles.
-        return max(rows, self.pace.rows(kind, min(most, _GROWTH * start), _LONG_STEP_SECONDS))
+        return max(
+            rows, self.pace.rows(kind, min(most, _GROWTH * start, _LONG_STEP_ROWS), _LONG_STEP_SECONDS)
+        )
 
     def _checkpoint_spacing(self, count: int) -> int:
         """Every sample for small images, else the slider's step, thinned to fit a quarter of the cache."""

@@ -28,6 +28,7 @@ class Worker:
             self.sidelines.begin_request()
             # Together, or the worker could sit out a pause that this request would have ended.
             HUSH.begin(self)
+            agenda.overtaken = self.agenda.overtaken if self.agenda else None
             self.agenda = agenda
         self._on_progress()
         self._thread.poke()
@@ -76,8 +77,8 @@ class Worker:
             if step:
                 self._run(step, agenda, None if is_first else Urgency.PARTIAL_MAP, gradients)
                 agenda.steps += 1
-                if is_first and (newest := self.agenda) and newest.request is not agenda.request:
-                    newest.overtaken = agenda.request
+                if is_first:
+                    self._offer_first_map(agenda)
                 self._on_progress()
             if step or agenda.busy:
                 return 0 if step else None
@@ -98,6 +99,12 @@ class Worker:
             agenda.abort(error)
             self._on_progress()
             return 0
+
+    def _offer_first_map(self, agenda: Agenda) -> None:
+        with self._changed:
+            if newest := self.agenda:
+                is_wanted = newest is not agenda and newest.urgency() is Urgency.NO_MAP
+                newest.overtaken = agenda.request if is_wanted else None
 
     def _run(
         self, step: Callable[[], None], agenda: Agenda, dropped_at: Urgency | None, gradients: Hashable
