@@ -12,7 +12,7 @@ lazy from xai_widget.tuning.evaluation import evaluate
 lazy from xai_widget.tuning.tuning import tune
 lazy from xai_widget.widget.explorer import Explorer
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 __all__ = [
     "Explorer",
     "Result",
